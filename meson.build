@@ -1,0 +1,20 @@
+project('outboxd', 'c',
+  version: '0.1.0',
+  meson_version: '>= 1.0',
+  default_options: ['c_std=c17', 'warning_level=2', 'buildtype=debugoptimized'])
+
+add_project_arguments(
+  '-D_GNU_SOURCE',
+  '-DOUTBOXD_VERSION="@0@"'.format(meson.project_version()),
+  '-DG_LOG_DOMAIN="outboxd"',
+  '-Wshadow', '-Wstrict-prototypes', '-Wmissing-prototypes', '-Wformat=2', '-Wno-missing-field-initializers',
+  language: 'c')
+
+glib = dependency('glib-2.0', version: '>= 2.74', include_type: 'system')
+json_c = dependency('json-c', include_type: 'system')
+src_include = include_directories('src')
+
+# Lowest layer first; each defines <layer>_dep for the layers above it.
+subdir('src/core')
+
+subdir('tests/unit')

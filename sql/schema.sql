@@ -1,0 +1,164 @@
+-- The relay's own tables. Their times are microseconds since 1970 in UTC, on the database's clock.
+
+CREATE TABLE IF NOT EXISTS outbox_schema (
+    version INTEGER NOT NULL PRIMARY KEY,
+    installation BIGINT NOT NULL -- random; part of every message id
+){table_options};
+
+CREATE TABLE IF NOT EXISTS outbox_route (
+    route_id INTEGER NOT NULL PRIMARY KEY, -- from 1, never used again; elsewhere 0 means "no route"
+    name {name} NOT NULL,
+    former_name {name}, -- what instances with an older config call it
+    shards INTEGER NOT NULL,
+    paused SMALLINT NOT NULL DEFAULT 0,
+    dropped SMALLINT NOT NULL DEFAULT 0
+){table_options};
+
+-- A route's topic patterns, one a line, for the messages with after_seq < seq <= last_seq.
+CREATE TABLE IF NOT EXISTS outbox_filter (
+    filter_id INTEGER NOT NULL PRIMARY KEY,
+    route_id INTEGER NOT NULL,
+    after_seq BIGINT NOT NULL,
+    last_seq BIGINT NOT NULL,
+    patterns {text} NOT NULL
+){table_options};
+
+-- Which filters take which topic, for outbox_status. Every topic seen has a row with filter_id 0.
+CREATE TABLE IF NOT EXISTS outbox_topic (
+    topic {topic} NOT NULL,
+    filter_id INTEGER NOT NULL,
+    PRIMARY KEY (topic, filter_id)
+){table_options};
+
+-- Running relays. All of an instance's leases last until its expires_at.
+CREATE TABLE IF NOT EXISTS outbox_instance (
+    instance_id BIGINT NOT NULL PRIMARY KEY,
+    name {text} NOT NULL, -- host and process
+    routes {text} NOT NULL, -- the names in its config, one a line
+    leaving SMALLINT NOT NULL,
+    started_at BIGINT NOT NULL,
+    expires_at BIGINT NOT NULL
+){table_options};
+
+-- One row for each shard of a route, one for the sequencer (route_id -1) and one for the archiver (-2).
+CREATE TABLE IF NOT EXISTS outbox_lease (
+    route_id INTEGER NOT NULL,
+    shard INTEGER NOT NULL,
+    owner_id BIGINT NOT NULL DEFAULT 0, -- an instance_id, or 0
+    token BIGINT NOT NULL DEFAULT 0, -- rises with every change of owner
+    position_seq BIGINT NOT NULL DEFAULT 0, -- a shard's position; the head of the log; the last seq archived
+    version BIGINT NOT NULL DEFAULT 0, -- counts a shard's checkpoints; for the sequencer, changes to routes
+    wakes BIGINT NOT NULL DEFAULT 0, -- rises when a command has made a shard's rows due
+    throttled_by {text}, -- while the route is throttled, the cause
+    PRIMARY KEY (route_id, shard)
+){table_options};
+
+CREATE TABLE IF NOT EXISTS outbox_log (
+    seq {seq} NOT NULL PRIMARY KEY, -- dense; logged_at never falls as it rises
+    {message_definition}
+){table_options};
+CREATE INDEX IF NOT EXISTS outbox_log_id ON outbox_log (id);
+CREATE INDEX IF NOT EXISTS outbox_log_key ON outbox_log {key_index};
+
+CREATE TABLE IF NOT EXISTS outbox_archive (
+    seq {seq} NOT NULL PRIMARY KEY,
+    {message_definition}
+){table_options};
+CREATE INDEX IF NOT EXISTS outbox_archive_id ON outbox_archive (id);
+CREATE INDEX IF NOT EXISTS outbox_archive_key ON outbox_archive {key_index};
+
+-- Messages that a route could not deliver in passing: failed, delayed, slow, or behind another of their key.
+CREATE TABLE IF NOT EXISTS outbox_retry (
+    route_id INTEGER NOT NULL,
+    seq BIGINT NOT NULL,
+    key_hash BIGINT NOT NULL, -- modulo the route's shards, it gives the shard
+    holds SMALLINT NOT NULL, -- 1 if later messages of the key wait for it
+    due_at BIGINT, -- NULL while it waits for an earlier message of its key
+    {attempts_definition},
+    {message_definition},
+    PRIMARY KEY (route_id, seq)
+){table_options};
+CREATE INDEX IF NOT EXISTS outbox_retry_due ON outbox_retry (route_id, due_at, seq);
+CREATE INDEX IF NOT EXISTS outbox_retry_queue ON outbox_retry (route_id, holds, key_hash, seq);
+CREATE INDEX IF NOT EXISTS outbox_retry_id ON outbox_retry (id);
+
+CREATE TABLE IF NOT EXISTS outbox_dead (
+    route_id INTEGER NOT NULL,
+    seq BIGINT NOT NULL,
+    key_hash BIGINT NOT NULL,
+    holds SMALLINT NOT NULL,
+    died_at BIGINT NOT NULL,
+    {attempts_definition},
+    {message_definition},
+    PRIMARY KEY (route_id, seq)
+){table_options};
+CREATE INDEX IF NOT EXISTS outbox_dead_age ON outbox_dead (died_at);
+CREATE INDEX IF NOT EXISTS outbox_dead_queue ON outbox_dead (route_id, holds, key_hash, seq);
+CREATE INDEX IF NOT EXISTS outbox_dead_id ON outbox_dead (id);
+
+-- How rows of outbox_retry and outbox_dead ended.
+CREATE TABLE IF NOT EXISTS outbox_history (
+    route_id INTEGER NOT NULL,
+    seq BIGINT NOT NULL,
+    id BIGINT NOT NULL,
+    created_at BIGINT NOT NULL,
+    ended_at BIGINT NOT NULL,
+    discarded SMALLINT NOT NULL, -- 0 if it was delivered
+    {attempts_definition},
+    topic {text} NOT NULL,
+    msg_key {text},
+    PRIMARY KEY (route_id, seq)
+){table_options};
+
+-- Dead letters that no alert has told of yet, written in the transaction that made them (G7).
+CREATE TABLE IF NOT EXISTS outbox_alert_event (
+    event_id {serial},
+    route_id INTEGER NOT NULL,
+    cause {text} NOT NULL,
+    dead_count BIGINT NOT NULL,
+    created_at BIGINT NOT NULL
+){table_options};
+
+-- Before its position a route has delivered whatever it has no other row for.
+{create_view} outbox_status AS
+SELECT {message_id} AS message_id, r.name AS route, m.topic, m.msg_key, m.status, m.retry_count,
+    {next_attempt_at} AS next_attempt_at, m.last_error
+FROM (
+    SELECT route_id, id, created_at, topic, {key} AS msg_key,
+        CASE WHEN retry_count > 0 THEN 'FAIL' ELSE 'INIT' END AS status, retry_count, due_at, last_error
+    FROM outbox_retry
+    UNION ALL
+    SELECT route_id, id, created_at, topic, {key}, 'DEAD', retry_count, NULL, last_error FROM outbox_dead
+    UNION ALL
+    SELECT route_id, id, created_at, topic, {key}, CASE WHEN discarded = 1 THEN 'DISCARDED' ELSE 'SUCCESS' END,
+        retry_count, NULL, last_error
+    FROM outbox_history
+    UNION ALL
+    SELECT f.route_id, l.id, l.created_at, l.topic, l.msg_key,
+        CASE WHEN l.seq <= p.position_seq THEN 'SUCCESS' ELSE 'INIT' END, 0, NULL, NULL
+    FROM (
+        SELECT seq, id, created_at, topic, {key} AS msg_key FROM outbox_log
+        UNION ALL
+        SELECT seq, id, created_at, topic, {key} FROM outbox_archive
+    ) l
+    JOIN outbox_topic t ON t.topic = l.topic
+    JOIN outbox_filter f ON f.filter_id = t.filter_id AND l.seq > f.after_seq AND l.seq <= f.last_seq
+    JOIN (SELECT route_id, MIN(position_seq) AS position_seq FROM outbox_lease GROUP BY route_id) p
+        ON p.route_id = f.route_id
+    WHERE NOT EXISTS (SELECT 1 FROM outbox_retry x WHERE x.route_id = f.route_id AND x.seq = l.seq)
+        AND NOT EXISTS (SELECT 1 FROM outbox_dead x WHERE x.route_id = f.route_id AND x.seq = l.seq)
+        AND NOT EXISTS (SELECT 1 FROM outbox_history x WHERE x.route_id = f.route_id AND x.seq = l.seq)
+    UNION ALL
+    -- Not sequenced yet, so its routes are not known yet.
+    SELECT 0, id, {intake_created_at}, topic, {key}, 'INIT', 0, NULL, NULL FROM outbox_message
+) m
+CROSS JOIN outbox_schema s
+LEFT JOIN outbox_route r ON r.route_id = m.route_id;
+
+INSERT INTO outbox_lease (route_id, shard)
+SELECT duty.route_id, 0 FROM (SELECT -1 AS route_id UNION ALL SELECT -2) duty
+WHERE NOT EXISTS (SELECT 1 FROM outbox_lease l WHERE l.route_id = duty.route_id);
+
+-- Last, so that a version is only ever seen on a whole schema.
+INSERT INTO outbox_schema (version, installation)
+SELECT 1, {random_60_bits} FROM (SELECT 1 AS one) once WHERE NOT EXISTS (SELECT 1 FROM outbox_schema);

@@ -1,0 +1,92 @@
+/* The checked configuration. It never changes once loaded, so any thread may read it. Lists of text end with NULL. */
+#pragma once
+
+#include <glib.h>
+#include <stdbool.h>
+
+#include "core/retry.h"
+
+typedef struct {
+    char *name;
+    char *url; /* may hold a password */
+} DatabaseConfig;
+
+typedef enum {
+    HTTP_VERSION_AUTO, /* HTTP/2 where TLS negotiates it, else HTTP/1.1 */
+    HTTP_VERSION_1_1,
+    HTTP_VERSION_2, /* also without TLS */
+} HttpVersion;
+
+/* How to reach an HTTP service. */
+typedef struct {
+    char *url; /* may hold a credential */
+    int64_t timeout_us;
+    HttpVersion version;
+    char **headers; /* name, value, ...; names in lower case. Never NULL. */
+    char *ca_file;  /* each may be NULL */
+    char *cert_file;
+    char *key_file;
+} HttpEndpoint;
+
+typedef struct {
+    HttpEndpoint endpoint;
+    GPtrArray *secrets;    /* GBytes: decoded signing keys, one signature each. Never NULL. */
+    int64_t batch;         /* messages per request */
+    GArray *dead_on;       /* int64_t: statuses that are not retried. Never NULL. */
+    char *success_pointer; /* a JSON Pointer into the answer, or NULL */
+    char *success_equals;  /* the value that it must have, as JSON text */
+} HttpSinkConfig;
+
+typedef enum {
+    ON_DEAD_HOLD,
+    ON_DEAD_CONTINUE,
+} OnDead;
+
+#define ROUTE_START_HEAD NEVER
+#define ROUTE_START_EARLIEST 0
+
+typedef struct {
+    char *name;         /* 1 to 64 of letters, digits, '_', '-' and '.', as are the names of databases and channels */
+    char *renamed_from; /* or NULL */
+    char **from;        /* names of databases; at least one */
+    char **topics;      /* patterns; at least one */
+    HttpSinkConfig *http;
+    RetryPolicy retry;
+    int64_t concurrency; /* at least shards times databases */
+    int64_t rate_limit;  /* messages a second; 0: none */
+    int64_t shards;
+    OnDead on_dead;
+    bool throttle;
+    int64_t start_us;        /* a time, or ROUTE_START_* */
+    int64_t expire_after_us; /* or NEVER */
+} RouteConfig;
+
+/* Each a duration, or NEVER. */
+typedef struct {
+    int64_t log_us;
+    int64_t archive_us;
+    int64_t dead_us;
+} RetentionConfig;
+
+typedef struct {
+    GPtrArray *databases; /* DatabaseConfig; at least one */
+    GPtrArray *routes;    /* RouteConfig */
+    RetentionConfig retention;
+    bool from_urls; /* made by config_from_urls */
+} Config;
+
+/* Errors are OUTBOX_ERROR_USAGE, with file, line, column and a hint, and never show a secret. */
+Config *config_load(const char *path, GError **error);
+Config *config_parse(const char *file_name, const char *text, size_t length, GError **error);
+
+/* One database and, unless to_url is NULL, one route for all topics; both are named "default". */
+Config *config_from_urls(const char *database_url, const char *to_url, GError **error);
+
+/* Any thread. */
+Config *config_ref(Config *config);
+void config_unref(Config *config);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Config, config_unref)
+
+/* NULL if there is none of that name. */
+const DatabaseConfig *config_database(const Config *config, const char *name);
+const RouteConfig *config_route(const Config *config, const char *name);

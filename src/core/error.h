@@ -1,0 +1,17 @@
+/* Errors of every layer but the database drivers. A message may end in a line that starts with "hint: ". */
+#pragma once
+
+#include <glib.h>
+#include <stdbool.h>
+
+#define OUTBOX_ERROR (outbox_error_quark())
+GQuark outbox_error_quark(void);
+
+typedef enum {
+    OUTBOX_ERROR_FAILED, /* exit status 1 */
+    OUTBOX_ERROR_USAGE,  /* wrong arguments or config: exit status 2 */
+    OUTBOX_ERROR_STALE,  /* the database is not in the state that the caller remembers: reload, do not retry */
+} OutboxError;
+
+/* Sets the error and returns false, for `return outbox_fail(...)`. */
+bool outbox_fail(GError **error, OutboxError code, const char *format, ...) G_GNUC_PRINTF(3, 4);

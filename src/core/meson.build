@@ -1,0 +1,11 @@
+core_deps = [glib, json_c, dependency('libxxhash')]
+core_dep = declare_dependency(
+  link_with: static_library('core',
+    'error.c',
+    'message.c',
+    'message_id.c',
+    'retry.c',
+    'text.c',
+    'topic.c',
+    include_directories: src_include, dependencies: core_deps),
+  include_directories: src_include, dependencies: core_deps)

@@ -1,0 +1,35 @@
+#include "core/text.h"
+
+#include <glib.h>
+
+bool text_is_plain(const char *text, size_t length)
+{
+    bool ascii = true;
+    for (size_t i = 0; i < length; i++) {
+        unsigned char byte = (unsigned char)text[i];
+        if (byte < ' ' || byte == 0x7f)
+            return false;
+        ascii &= byte < 0x80;
+    }
+    return ascii || g_utf8_validate_len(text, length, NULL);
+}
+
+/* Characters that move a terminal's cursor, break a line or reverse the text after them. */
+static bool disturbs_display(gunichar character)
+{
+    return g_unichar_iscntrl(character) || (character >= 0x2028 && character <= 0x202e) ||
+           (character >= 0x2066 && character <= 0x2069);
+}
+
+char *text_clean(const char *text, size_t length, size_t max_bytes)
+{
+    g_autofree char *valid = g_utf8_make_valid(text, (gssize)MIN(length, max_bytes + 4));
+    GString *clean = g_string_new(NULL);
+    for (const char *at = valid; *at != '\0'; at = g_utf8_next_char(at)) {
+        gunichar character = disturbs_display(g_utf8_get_char(at)) ? ' ' : g_utf8_get_char(at);
+        if (clean->len + (size_t)g_unichar_to_utf8(character, NULL) > max_bytes)
+            break;
+        g_string_append_unichar(clean, character);
+    }
+    return g_string_free(clean, false);
+}

@@ -1,0 +1,11 @@
+/* Makes outside text safe to store, log and show. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+/* True for valid UTF-8 with no control character. */
+bool text_is_plain(const char *text, size_t length);
+
+/* One line of valid UTF-8, at most max_bytes long: control and direction characters become spaces. Free with g_free. */
+char *text_clean(const char *text, size_t length, size_t max_bytes);

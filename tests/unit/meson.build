@@ -1,0 +1,7 @@
+# test_<name>.c, with the layer that it needs.
+unit_tests = {
+}
+
+foreach name, layer : unit_tests
+  test(name, executable('test_' + name, 'test_' + name + '.c', dependencies: layer), protocol: 'tap', timeout: 120)
+endforeach
