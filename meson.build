@@ -16,5 +16,6 @@ src_include = include_directories('src')
 
 # Lowest layer first; each defines <layer>_dep for the layers above it.
 subdir('src/core')
+subdir('src/config')
 
 subdir('tests/unit')

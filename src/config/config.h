@@ -90,3 +90,6 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Config, config_unref)
 /* NULL if there is none of that name. */
 const DatabaseConfig *config_database(const Config *config, const char *name);
 const RouteConfig *config_route(const Config *config, const char *name);
+
+/* Free with g_strfreev. */
+char **config_database_names(const Config *config);

@@ -1,11 +1,14 @@
 core_deps = [glib, json_c, dependency('libxxhash')]
 core_dep = declare_dependency(
   link_with: static_library('core',
+    'base64.c',
     'error.c',
     'message.c',
     'message_id.c',
     'retry.c',
+    'suggest.c',
     'text.c',
+    'timestamp.c',
     'topic.c',
     include_directories: src_include, dependencies: core_deps),
   include_directories: src_include, dependencies: core_deps)

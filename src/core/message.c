@@ -18,6 +18,36 @@ bool header_value_is_valid(const char *value, size_t length)
     return text_is_plain(value, length);
 }
 
+bool header_is_reserved(const char *name)
+{
+    static const char *const NAMES[] = {
+        "webhook-id",
+        "webhook-timestamp",
+        "webhook-signature",
+        "idempotency-key",
+        "ce-specversion",
+        "ce-id",
+        "ce-source",
+        "ce-type",
+        "ce-subject",
+        "ce-time",
+        "ce-datacontenttype",
+        "host",
+        "content-length",
+        "transfer-encoding",
+        "connection",
+        "keep-alive",
+        "proxy-connection",
+        "te",
+        "trailer",
+        "upgrade",
+        "http2-settings",
+        "expect",
+        NULL,
+    };
+    return g_strv_contains(NAMES, name);
+}
+
 static json_object *parse_flat_object(Bytes text)
 {
     json_tokener *tokener = json_tokener_new_ex(2);

@@ -61,3 +61,6 @@ const char *message_header(const Message *message, const char *name);
 
 bool header_name_is_valid(const char *name);
 bool header_value_is_valid(const char *value, size_t length);
+
+/* True for a name, in lower case, that only outboxd or the transport may set. */
+bool header_is_reserved(const char *name);

@@ -1,5 +1,6 @@
 # test_<name>.c, with the layer that it needs.
 unit_tests = {
+  'config': config_dep,
 }
 
 foreach name, layer : unit_tests

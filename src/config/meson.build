@@ -1,0 +1,12 @@
+config_deps = [core_dep, dependency('yaml-0.1', include_type: 'system')]
+config_dep = declare_dependency(
+  link_with: static_library('config',
+    'config.c',
+    'document.c',
+    'http_values.c',
+    'reader.c',
+    'reference.c',
+    'settings.c',
+    'values.c',
+    dependencies: config_deps),
+  dependencies: config_deps)

@@ -1,0 +1,176 @@
+/* Every setting, once: its type, default, bounds and line in docs/configuration.md. */
+#include <string.h>
+
+#include "config/values.h"
+
+#define DEFAULT_CONCURRENCY 64
+#define MAX_CONCURRENCY 10000
+
+/* Where a check of several settings points: at the named one if it was written, else at their map. */
+static const Node *place_of(const Node *map, const char *key)
+{
+    const Node *node = node_member(map, key);
+    return node != NULL ? node : map;
+}
+
+static const Setting DATABASE_SETTINGS[] = {
+    {"url", read_database_url, offsetof(DatabaseConfig, url), .required = true,
+     .doc = "`postgresql://user:password@host/database`, `mysql://user:password@host/database` or `sqlite:PATH`."},
+    {0},
+};
+static const Section DATABASE = {DATABASE_SETTINGS, sizeof(DatabaseConfig)};
+
+static const char *const HTTP_VERSIONS[] = {"auto", "1.1", "2", NULL};
+
+/* The rows of any section whose struct has an HttpEndpoint named endpoint. */
+// clang-format off
+#define ENDPOINT_SETTINGS(Type) \
+    {"url", read_http_url, offsetof(Type, endpoint.url), .required = true, \
+     .doc = "The `https://` or `http://` URL to POST to."}, \
+    {"timeout", read_duration, offsetof(Type, endpoint.timeout_us), "15s", .min = MILLISECOND, .max = HOUR, \
+     .doc = "How long a request may take, connecting included."}, \
+    {"version", read_choice, offsetof(Type, endpoint.version), "auto", .choices = HTTP_VERSIONS, \
+     .doc = "`auto` is HTTP/2 where TLS negotiates it, else HTTP/1.1; `2` also speaks it without TLS."}, \
+    {"headers", read_headers, offsetof(Type, endpoint.headers), "{}", .max = 100, \
+     .doc = "Headers for every request. Those that outboxd or the transport sets are refused."}, \
+    {"ca_file", read_path, offsetof(Type, endpoint.ca_file), \
+     .doc = "PEM certificates to trust in place of the system's."}, \
+    {"cert_file", read_path, offsetof(Type, endpoint.cert_file), .doc = "A PEM client certificate."}, \
+    {"key_file", read_path, offsetof(Type, endpoint.key_file), .doc = "Its private key, unless `cert_file` holds it."}
+// clang-format on
+
+static bool check_endpoint(Reader *reader, const Node *node, const HttpEndpoint *endpoint)
+{
+    if (endpoint->key_file != NULL && endpoint->cert_file == NULL)
+        return reader_fail(reader, place_of(node, "key_file"), "key_file needs cert_file");
+    bool tls = g_ascii_strncasecmp(endpoint->url, "https:", strlen("https:")) == 0;
+    if (!tls && (endpoint->ca_file != NULL || endpoint->cert_file != NULL))
+        return reader_fail(reader, place_of(node, "url"),
+                           "certificates are set, but the URL does not use TLS\nhint: start it with https://");
+    return true;
+}
+
+static const Setting SUCCESS_SETTINGS[] = {
+    {"json", read_json_pointer, offsetof(HttpSinkConfig, success_pointer), .required = true,
+     .doc = "A JSON Pointer into the answer, such as `/code`."},
+    {"equals", read_json_scalar, offsetof(HttpSinkConfig, success_equals), .required = true,
+     .doc = "The value that it must have. `0` is a number and `\"0\"` a string."},
+    {0},
+};
+static const Section SUCCESS = {SUCCESS_SETTINGS};
+
+static bool finish_http_sink(Reader *reader, const Node *node, void *sink)
+{
+    return check_endpoint(reader, node, &((HttpSinkConfig *)sink)->endpoint);
+}
+
+static const Setting HTTP_SINK_SETTINGS[] = {
+    ENDPOINT_SETTINGS(HttpSinkConfig),
+    {"secret", read_secrets, offsetof(HttpSinkConfig, secrets), "[]",
+     .doc = "A Standard Webhooks signing key, `whsec_` and then base64. List several while you rotate them."},
+    {"batch", read_integer, offsetof(HttpSinkConfig, batch), "1", .min = 1, .max = 10000,
+     .doc = "The most messages in one request. Above 1, the body is a CloudEvents batch."},
+    {"dead_on", read_integers, offsetof(HttpSinkConfig, dead_on), "[]", .min = 300, .max = 599,
+     .doc = "Statuses that make a dead letter at once, with no retry."},
+    {"success", read_group, 0, .section = &SUCCESS, .doc = "For a service that reports failure inside a 2xx answer."},
+    {0},
+};
+static const Section HTTP_SINK = {HTTP_SINK_SETTINGS, sizeof(HttpSinkConfig), finish_http_sink};
+
+static const Setting RETRY_SETTINGS[] = {
+    {"backoff", read_backoff, 0, "[1m, 3m, 10m, 30m]", .min = MILLISECOND, .max = RETRY_MAX_DELAY_US,
+     .doc = "The wait before each retry, give or take 10%. The last one repeats."},
+    {"max_retries", read_integer, offsetof(RetryPolicy, max_retries), "8", .max = 1000000,
+     .doc = "Retries before a message is dead."},
+    {0},
+};
+static const Section RETRY = {RETRY_SETTINGS};
+
+static bool finish_route(Reader *reader, const Node *node, void *target)
+{
+    RouteConfig *route = target;
+    if (route->from == NULL && reader->config->databases->len > 1)
+        return reader_fail(reader, node, "\"from\" is missing\nhint: with several databases, name the route's own");
+    if (route->from == NULL)
+        route->from = reader_own(reader, config_database_names(reader->config), (GDestroyNotify)g_strfreev);
+
+    int64_t least = route->shards * g_strv_length(route->from);
+    if (route->concurrency == 0)
+        route->concurrency = MAX(DEFAULT_CONCURRENCY, least);
+    if (route->concurrency < least)
+        return reader_fail(reader, place_of(node, "concurrency"),
+                           "concurrency is too low: each shard of each database needs a request of its own\n"
+                           "hint: raise it to %" G_GINT64_FORMAT ", or use fewer shards",
+                           least);
+    return true;
+}
+
+static const char *const ON_DEAD_CHOICES[] = {"hold", "continue", NULL};
+
+static const Setting ROUTE_SETTINGS[] = {
+    {"from", read_database_names, offsetof(RouteConfig, from),
+     .doc = "The database, or a list of them. It may be left out when there is only one."},
+    {"topics", read_topics, offsetof(RouteConfig, topics), "[\"#\"]",
+     .doc = "Patterns of the topics to deliver: `*` stands for one word and `#` for any number."},
+    {"http", read_section, offsetof(RouteConfig, http), .required = true, .section = &HTTP_SINK,
+     .doc = "The service to deliver to, as in `http: {url: \"https://host/path\"}`."},
+    {"retry", read_group, offsetof(RouteConfig, retry), "{}", .section = &RETRY, .doc = "What follows a failure."},
+    {"concurrency", read_integer, offsetof(RouteConfig, concurrency), .min = 1, .max = MAX_CONCURRENCY,
+     .doc = "Requests in flight over all instances; at least shards times databases. By default that or 64, whichever "
+            "is more."},
+    {"rate_limit", read_integer, offsetof(RouteConfig, rate_limit), .min = 1, .max = 10000000,
+     .doc = "Messages a second over all instances. By default there is no limit."},
+    {"shards", read_integer, offsetof(RouteConfig, shards), "1", .min = 1, .max = 256,
+     .doc = "Parts, split by key, that different instances can deliver."},
+    {"on_dead", read_choice, offsetof(RouteConfig, on_dead), "hold", .choices = ON_DEAD_CHOICES,
+     .doc = "Whether later messages of a key wait behind its dead letter."},
+    {"throttle", read_boolean, offsetof(RouteConfig, throttle), "true",
+     .doc = "Slow down after 20 failures in a row, until an attempt succeeds."},
+    {"start", read_start, offsetof(RouteConfig, start_us), "head",
+     .doc = "Where a new route begins in the log: `head`, `earliest` or a time."},
+    {"renamed_from", read_name, offsetof(RouteConfig, renamed_from),
+     .doc = "The route's former name, whose position and messages it takes over."},
+    {"expire_after", read_duration, offsetof(RouteConfig, expire_after_us), "never", .min = MILLISECOND, .max = NEVER,
+     .doc = "The age at which an undelivered message becomes a dead letter."},
+    {0},
+};
+static const Section ROUTE = {ROUTE_SETTINGS, sizeof(RouteConfig), finish_route};
+
+static const Setting RETENTION_SETTINGS[] = {
+    {"log", read_duration, offsetof(RetentionConfig, log_us), "24h", .max = NEVER,
+     .doc = "Until a message that every route has passed moves to the archive."},
+    {"archive", read_duration, offsetof(RetentionConfig, archive_us), "forever", .max = NEVER,
+     .doc = "Until an archived message is deleted."},
+    {"dead", read_duration, offsetof(RetentionConfig, dead_us), "forever", .max = NEVER,
+     .doc = "Until a dead letter is deleted."},
+    {0},
+};
+static const Section RETENTION = {RETENTION_SETTINGS};
+
+/* Two routes cannot own one position. */
+static bool check_former_names(Reader *reader, const Node *node, void *target)
+{
+    const GPtrArray *routes = ((Config *)target)->routes;
+    g_autoptr(GHashTable) taken = g_hash_table_new(g_str_hash, g_str_equal);
+    for (size_t i = 0; i < routes->len; i++)
+        g_hash_table_add(taken, ((RouteConfig *)routes->pdata[i])->name);
+    for (size_t i = 0; i < routes->len; i++) {
+        const RouteConfig *route = routes->pdata[i];
+        if (route->renamed_from != NULL && !g_hash_table_add(taken, route->renamed_from))
+            return reader_fail(reader, place_of(place_of(place_of(node, "routes"), route->name), "renamed_from"),
+                               "routes.%s.renamed_from: \"%s\" is still the name, or the former name, of a route here",
+                               route->name, route->renamed_from);
+    }
+    return true;
+}
+
+static const Setting CONFIG_SETTINGS[] = {
+    {"databases", read_named, offsetof(Config, databases), .required = true, .min = 1, .max = 256, .section = &DATABASE,
+     .doc = "The databases that hold an outbox, as in `databases: {shop: {url: \"sqlite:shop.db\"}}`."},
+    {"routes", read_named, offsetof(Config, routes), "{}", .max = 1000, .section = &ROUTE,
+     .doc = "Which messages go where."},
+    {"retention", read_group, offsetof(Config, retention), "{}", .section = &RETENTION,
+     .doc = "How long messages are kept."},
+    {0},
+};
+const Section CONFIG_SECTION = {CONFIG_SETTINGS, .finish = check_former_names, .has_extensions = true};
