@@ -1,0 +1,53 @@
+# Each target installs what it is missing, then hands over to Meson or pytest. CONTRIBUTING.md describes them.
+MAKEFLAGS += --no-print-directory
+.NOTPARALLEL:
+.PHONY: build demo test test-sanitize test-newest lint format clean
+
+# Tests mostly wait, so there are more workers than cores. ARGS goes to pytest: make test ARGS='-k order'
+WORKERS ?= 8
+PYTEST = tools/python -m pytest -n $(WORKERS) $(ARGS)
+
+OPTIONS_build = --buildtype=release -Db_lto=true
+OPTIONS_build-sanitize = -Doptimization=1 -Db_sanitize=address,undefined -Dc_args=-fno-sanitize-recover=all
+OPTIONS_build-lint = --werror
+
+# $(call compile,DIRECTORY,TARGETS)
+define compile
+@tools/install build
+@test -f $(1)/build.ninja || meson setup $(1) $(OPTIONS_$(1))
+ninja -C $(1) $(2)
+endef
+
+build:
+	$(call compile,build,outboxd)
+
+demo: build
+	@tools/install demo
+	/usr/bin/python3 examples/shop/demo.py build/outboxd
+
+test: build
+	@tools/install test
+	meson test -C build --print-errorlogs
+	$(PYTEST)
+
+test-sanitize:
+	$(call compile,build-sanitize)
+	@tools/install test
+	G_SLICE=always-malloc meson test -C build-sanitize --print-errorlogs
+	OUTBOXD_BINARY=build-sanitize/outboxd $(PYTEST)
+
+test-newest: build
+	@tools/install test
+	$(PYTEST) --engines postgres-newest,mysql-newest
+
+lint:
+	$(call compile,build-lint)
+	@tools/install lint
+	tools/lint $(FILES)
+
+format:
+	@tools/install lint
+	tools/lint --format $(FILES)
+
+clean:
+	rm -rf build build-*/
