@@ -17,5 +17,7 @@ src_include = include_directories('src')
 # Lowest layer first; each defines <layer>_dep for the layers above it.
 subdir('src/core')
 subdir('src/config')
+subdir('src/http')
+subdir('src/sink')
 
 subdir('tests/unit')

@@ -1,0 +1,117 @@
+#include "sink/json_syntax.h"
+
+#include <string.h>
+
+/* Each function returns the end of what it skips, or NULL if that is not there. The closing NUL stops them all. */
+
+static const char *skip_space(const char *at)
+{
+    while (*at == ' ' || *at == '\n' || *at == '\r' || *at == '\t')
+        at++;
+    return at;
+}
+
+static const char *skip_digits(const char *at)
+{
+    if (!g_ascii_isdigit(*at))
+        return NULL;
+    while (g_ascii_isdigit(*at))
+        at++;
+    return at;
+}
+
+static const char *skip_number(const char *at)
+{
+    at += *at == '-';
+    at = *at == '0' ? at + 1 : skip_digits(at);
+    if (at != NULL && *at == '.')
+        at = skip_digits(at + 1);
+    if (at != NULL && (*at == 'e' || *at == 'E'))
+        at = skip_digits(at + 1 + (at[1] == '+' || at[1] == '-'));
+    return at;
+}
+
+/* The UTF-16 unit of a \u escape, or -1. */
+static int read_unit(const char *at)
+{
+    if (at[0] != '\\' || at[1] != 'u')
+        return -1;
+    int unit = 0;
+    for (int i = 2; i < 6; i++) {
+        if (!g_ascii_isxdigit(at[i]))
+            return -1;
+        unit = unit * 16 + g_ascii_xdigit_value(at[i]);
+    }
+    return unit;
+}
+
+static const char *skip_escape(const char *at)
+{
+    if (at[1] != '\0' && strchr("\"\\/bfnrt", at[1]) != NULL)
+        return at + 2;
+    int unit = read_unit(at);
+    if (unit < 0xd800 || unit > 0xdfff)
+        return unit < 0 ? NULL : at + 6;
+    int low = read_unit(at + 6);
+    return unit < 0xdc00 && low >= 0xdc00 && low <= 0xdfff ? at + 12 : NULL;
+}
+
+static const char *skip_string(const char *at)
+{
+    if (*at++ != '"')
+        return NULL;
+    while (at != NULL && *at != '"') {
+        if ((unsigned char)*at < ' ')
+            return NULL;
+        at = *at == '\\' ? skip_escape(at) : at + 1;
+    }
+    return at != NULL ? at + 1 : NULL;
+}
+
+static const char *skip_scalar(const char *at)
+{
+    static const char *const WORDS[] = {"true", "false", "null"};
+    if (*at == '"')
+        return skip_string(at);
+    for (size_t i = 0; i < G_N_ELEMENTS(WORDS); i++) {
+        if (strncmp(at, WORDS[i], strlen(WORDS[i])) == 0)
+            return at + strlen(WORDS[i]);
+    }
+    return skip_number(at);
+}
+
+static const char *skip_name(const char *at)
+{
+    at = skip_string(at);
+    if (at == NULL || *(at = skip_space(at)) != ':')
+        return NULL;
+    return skip_space(at + 1);
+}
+
+/* NOLINTNEXTLINE(misc-no-recursion): the depth is bounded */
+static const char *skip_value(const char *at, unsigned depth)
+{
+    if (*at != '[' && *at != '{')
+        return skip_scalar(at);
+    if (depth == JSON_SYNTAX_MAX_DEPTH)
+        return NULL;
+    char closer = *at == '[' ? ']' : '}';
+    at = skip_space(at + 1);
+    if (*at == closer)
+        return at + 1;
+    for (;;) {
+        if (closer == '}' && (at = skip_name(at)) == NULL)
+            return NULL;
+        if ((at = skip_value(at, depth + 1)) == NULL)
+            return NULL;
+        at = skip_space(at);
+        if (*at != ',')
+            return *at == closer ? at + 1 : NULL;
+        at = skip_space(at + 1);
+    }
+}
+
+bool json_is_one_value(Bytes text)
+{
+    return skip_value(text.data, 0) == text.data + text.length && g_utf8_validate_len(text.data, text.length, NULL);
+}

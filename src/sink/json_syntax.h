@@ -1,0 +1,9 @@
+/* JSON's grammar, to the letter. json-c takes more (NaN, raw control characters) and builds a tree to say so. */
+#pragma once
+
+#include "core/message.h"
+
+#define JSON_SYNTAX_MAX_DEPTH 30 /* with an envelope around it, still within the limit of common parsers */
+
+/* True for one value that any parser reads, with no space before or after it. A NUL must follow the text. */
+bool json_is_one_value(Bytes text);

@@ -1,0 +1,14 @@
+sink_deps = [config_dep, http_dep]
+sink_dep = declare_dependency(
+  link_with: static_library('sink',
+    'event.c',
+    'http/batch.c',
+    'http/format.c',
+    'http/http_sink.c',
+    'http/judge.c',
+    'http/signature.c',
+    'json_syntax.c',
+    'senders.c',
+    'sink.c',
+    dependencies: sink_deps),
+  dependencies: sink_deps)

@@ -1,0 +1,38 @@
+#include "sink/sink_type.h"
+
+static const SinkType *const TYPES[] = {&HTTP_SINK};
+
+static const SinkType *type_for(const RouteConfig *route)
+{
+    for (size_t i = 0; i < G_N_ELEMENTS(TYPES); i++) {
+        if (TYPES[i]->serves(route))
+            return TYPES[i];
+    }
+    g_assert_not_reached();
+}
+
+Sink *sink_open(Senders *senders, Config *config, const RouteConfig *route, GError **error)
+{
+    const SinkType *type = type_for(route);
+    void *state = type->open(route, error);
+    if (state == NULL) {
+        g_prefix_error(error, "route \"%s\": ", route->name);
+        return NULL;
+    }
+    Sink *sink = g_atomic_rc_box_new(Sink);
+    *sink = (Sink){senders, config_ref(config), type, state};
+    return sink;
+}
+
+static void sink_clear(void *data)
+{
+    Sink *sink = data;
+    sink->type->close(sink->state);
+    config_unref(sink->config);
+}
+
+/* Each delivery on its way holds a reference too. */
+void sink_close(Sink *sink)
+{
+    g_atomic_rc_box_release_full(sink, sink_clear);
+}
