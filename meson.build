@@ -17,7 +17,10 @@ src_include = include_directories('src')
 # Lowest layer first; each defines <layer>_dep for the layers above it.
 subdir('src/core')
 subdir('src/config')
+subdir('src/db')
 subdir('src/http')
+subdir('sql')
+subdir('src/store')
 subdir('src/sink')
 
 subdir('tests/unit')

@@ -121,7 +121,7 @@ CREATE TABLE IF NOT EXISTS outbox_alert_event (
 
 -- Before its position a route has delivered whatever it has no other row for.
 {create_view} outbox_status AS
-SELECT {message_id} AS message_id, r.name AS route, m.topic, m.msg_key, m.status, m.retry_count,
+SELECT {message_id} AS message_id, {route_name} AS route, m.topic, m.msg_key, m.status, m.retry_count,
     {next_attempt_at} AS next_attempt_at, m.last_error
 FROM (
     SELECT route_id, id, created_at, topic, {key} AS msg_key,

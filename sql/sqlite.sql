@@ -1,3 +1,6 @@
+-- The file must be in WAL mode. `outboxd init` sets that; otherwise run, once and outside a transaction:
+--   PRAGMA journal_mode = WAL
+
 -- Applications insert here. Only the relay deletes. AUTOINCREMENT keeps an emptied table from using ids again.
 CREATE TABLE IF NOT EXISTS outbox_message (
     id INTEGER PRIMARY KEY AUTOINCREMENT,

@@ -46,7 +46,10 @@ typedef struct {
     const char *postgres;
     const char *mysql;
     const char *sqlite;
-    /* Queues defeat PostgreSQL's statistics, so its planner is held to index scans unless this is set. */
+    /*
+     * Queues defeat PostgreSQL's statistics, so its planner is held to index scans unless this is set.
+     * It then also prefers any index that gives the ORDER BY to one that fits the WHERE.
+     */
     bool may_scan;
     /* On MySQL, also see rows that are not committed. Only outside a transaction. */
     bool read_uncommitted;
@@ -99,7 +102,7 @@ void db_set_timeout(Db *db, int64_t timeout_us);
 /* Any thread: makes the call in progress and every later one fail at once, as unavailable. */
 void db_interrupt(Db *db);
 
-/* Rises each time a connection is made. */
+/* Rises each time a connection is made, as one also is after a row or statement of some megabytes. */
 int64_t db_connection_count(const Db *db);
 
 /* False once connected to a PostgreSQL database whose encoding cannot hold every character. */
@@ -123,6 +126,7 @@ typedef bool (*DbWork)(Db *db, void *data, GError **error);
  * Runs work in one write transaction, and commits durably if it returns true. After a conflict it runs work again, a
  * few times, so work must start from scratch each time. The server ends a transaction whose client is silent for
  * DB_IDLE_LIMIT_US, so that a frozen process cannot keep its locks (SQLite has no server to do that).
+ * Once a statement has failed, the later ones fail in the same way and nothing is committed.
  */
 #define DB_IDLE_LIMIT_US (2 * SECOND)
 bool db_transact(Db *db, DbWork work, void *data, GError **error);

@@ -1,0 +1,76 @@
+/* What db.c asks of a driver, and what it offers one. Only for src/db. */
+#pragma once
+
+#include <stdatomic.h>
+
+#include "db/db.h"
+
+/* A statement in its dialect's own words. */
+typedef struct {
+    char *sql;
+    GArray *parameters; /* DbArg, in the order of the placeholders' numbers */
+    bool may_scan;
+    bool read_uncommitted;
+    bool verbatim;
+} DbStatement;
+
+/* After an unavailable error or a failed rollback, db.c disconnects. */
+typedef struct {
+    DbTraits traits;
+    /* The client library keeps a buffer as large as the largest row or statement that a connection has carried. */
+    bool keeps_buffers;
+    size_t state_size;
+    bool (*configure)(Db *db, const char *url, GError **error);
+    void (*release)(Db *db); /* undoes configure, even one that failed */
+    bool (*connect)(Db *db, GError **error);
+    void (*disconnect)(Db *db); /* never waits; also undoes a connect that failed */
+    bool (*is_alive)(Db *db);   /* asked between transactions, so it must be cheap */
+    bool (*begin)(Db *db, GError **error);
+    bool (*run)(Db *db, const DbStatement *statement, DbRows *rows, GError **error);
+    bool (*commit)(Db *db, GError **error);
+    bool (*rollback)(Db *db);
+} DbDriver;
+
+extern const DbDriver DB_POSTGRES_DRIVER;
+extern const DbDriver DB_MYSQL_DRIVER;
+extern const DbDriver DB_SQLITE_DRIVER;
+
+struct Db {
+    const DbDriver *driver;
+    void *state; /* the driver's; zeroed at first */
+    DbOpenMode mode;
+    int64_t timeout_us;
+    int64_t deadline_us; /* monotonic; of the driver call in progress */
+    atomic_bool interrupted;
+    int interrupt_fd;
+    int64_t connection_count;
+    bool connected;
+    bool narrow_encoding;
+    bool carried_large_data;
+    bool in_transaction;
+    GError *transaction_error; /* the first failure in this transaction */
+};
+
+/* Sets a DB_ERROR, made one clean line, and returns false. The hint may be NULL. */
+bool db_fail(GError **error, DbError code, const char *message, const char *hint);
+
+/* False, as unavailable, once the deadline has passed or the connection is interrupted. */
+bool db_may_continue(const Db *db, GError **error);
+
+/* Waits for poll events on the socket and returns them, or 0 when it may not continue. */
+int db_wait(const Db *db, int socket, int events, GError **error);
+
+/* A server that speaks to an idle connection is closing it. */
+bool db_socket_is_quiet(int socket);
+
+int64_t db_lock_wait_us(const Db *db);
+
+/* Refuses a URL in which part of a password would be taken for a host or database, and so be shown in errors. */
+bool db_check_user_info(const char *url, GError **error);
+
+void db_statement_init(DbStatement *statement, DbDialect dialect, const DbQuery *query, const DbArg *args);
+void db_statement_clear(DbStatement *statement);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(DbStatement, db_statement_clear)
+
+/* The text of a phrase, or NULL. */
+const char *db_phrase(DbDialect dialect, const char *name, size_t length);

@@ -1,0 +1,20 @@
+db_dep = declare_dependency(
+  link_with: static_library('db',
+    'db.c',
+    'dialect.c',
+    'driver.c',
+    'mysql.c',
+    'mysql_connect.c',
+    'postgres.c',
+    'postgres_connect.c',
+    'rows.c',
+    'sqlite.c',
+    'statement.c',
+    'statement_cache.c',
+    dependencies: [
+      core_dep,
+      dependency('libpq', version: '>= 14', include_type: 'system'),
+      dependency('libmariadb', include_type: 'system'),
+      dependency('sqlite3', version: '>= 3.37', include_type: 'system'),
+    ]),
+  dependencies: core_dep)

@@ -1,0 +1,316 @@
+/*
+ * PostgreSQL through libpq's pipeline mode. BEGIN and the settings travel with a transaction's first statement, so a
+ * statement always costs one round trip. Statements are unnamed and settings local, as a transaction pooler needs.
+ */
+#include <poll.h>
+#include <string.h>
+
+#include "db/postgres_connect.h"
+#include "db/rows.h"
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(PGresult, PQclear)
+
+enum {
+    OID_UNKNOWN = 0,
+    OID_BOOL = 16,
+    OID_BYTEA = 17,
+    OID_INT8 = 20,
+    OID_INT2 = 21,
+    OID_INT4 = 23,
+    OID_TEXT = 25,
+    OID_NUMERIC = 1700,
+};
+
+#define BINARY_FORMAT 1
+
+typedef struct {
+    PostgresTarget target;
+    PGconn *connection;
+    unsigned queued;    /* statements in the pipeline that is being built */
+    int64_t timeout_us; /* what the open transaction is set to, as is the next */
+    bool may_scan;
+} Postgres;
+
+static DbError classify(const char *state)
+{
+    static const struct {
+        const char *prefix;
+        DbError code;
+    } STATES[] = {
+        {"23505", DB_ERROR_UNIQUE},      {"42P01", DB_ERROR_NO_TABLE},    {"40001", DB_ERROR_CONFLICT},
+        {"40P01", DB_ERROR_CONFLICT},    {"55P03", DB_ERROR_CONFLICT},    {"08", DB_ERROR_UNAVAILABLE},
+        {"25006", DB_ERROR_UNAVAILABLE}, {"25P03", DB_ERROR_UNAVAILABLE}, {"53", DB_ERROR_UNAVAILABLE},
+        {"57", DB_ERROR_UNAVAILABLE},    {"40003", DB_ERROR_UNAVAILABLE},
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(STATES); i++) {
+        if (g_str_has_prefix(state, STATES[i].prefix))
+            return STATES[i].code;
+    }
+    return DB_ERROR_FAILED;
+}
+
+static bool fail_with_connection(const Postgres *postgres, GError **error)
+{
+    const char *text = PQerrorMessage(postgres->connection);
+    g_autofree char *message =
+        g_strdup_printf("lost the connection to PostgreSQL: %.*s", (int)strcspn(text, "\n"), text);
+    return db_fail(error, DB_ERROR_UNAVAILABLE, message, NULL);
+}
+
+static bool fail_with_result(const Postgres *postgres, const PGresult *result, GError **error)
+{
+    const char *state = PQresultErrorField(result, PG_DIAG_SQLSTATE);
+    const char *text = PQresultErrorField(result, PG_DIAG_MESSAGE_PRIMARY);
+    if (state == NULL || text == NULL)
+        return fail_with_connection(postgres, error);
+    /* Data exceptions quote the value. */
+    size_t length = g_str_has_prefix(state, "22") ? strcspn(text, ":\"") : strlen(text);
+    g_autofree char *message = g_strdup_printf("%.*s (SQLSTATE %s)", (int)length, text, state);
+    bool broken = PQstatus(postgres->connection) == CONNECTION_BAD;
+    return db_fail(error, broken ? DB_ERROR_UNAVAILABLE : classify(state), message, NULL);
+}
+
+static bool queue(Postgres *postgres, const char *sql, const GArray *parameters)
+{
+    unsigned count = parameters == NULL ? 0 : parameters->len;
+    g_autofree Oid *types = g_new(Oid, count);
+    g_autofree const char **values = g_new(const char *, count);
+    g_autofree int *lengths = g_new(int, count);
+    g_autofree int *formats = g_new(int, count);
+    g_autofree uint64_t *integers = g_new(uint64_t, count);
+    for (unsigned i = 0; i < count; i++) {
+        const DbArg *arg = &g_array_index(parameters, DbArg, i);
+        formats[i] = BINARY_FORMAT;
+        if (arg->type == DB_ARG_INT) {
+            integers[i] = GUINT64_TO_BE((uint64_t)arg->integer);
+            types[i] = OID_INT8;
+            values[i] = (const char *)&integers[i];
+            lengths[i] = sizeof integers[i];
+        } else {
+            types[i] = arg->type == DB_ARG_TEXT ? OID_TEXT : arg->type == DB_ARG_BYTES ? OID_BYTEA : OID_UNKNOWN;
+            values[i] = arg->bytes.data;
+            lengths[i] = (int)arg->bytes.length;
+        }
+    }
+    postgres->queued++;
+    return PQsendQueryParams(postgres->connection, sql, (int)count, types, values, lengths, formats, BINARY_FORMAT);
+}
+
+static void append_setting(GString *sql, const char *name, int64_t value)
+{
+    g_string_append_printf(sql, ", set_config('%s', '%" G_GINT64_FORMAT "', true)", name, value);
+}
+
+static bool queue_settings(const Db *db, bool may_scan)
+{
+    static const char *const PLANS[] = {"enable_seqscan",  "enable_bitmapscan", "enable_sort",
+                                        "enable_hashjoin", "enable_mergejoin",  "enable_material"};
+    Postgres *postgres = db->state;
+    g_autoptr(GString) sql = g_string_new("SELECT CASE current_setting('synchronous_commit') WHEN 'off' "
+                                          "THEN set_config('synchronous_commit', 'on', true) END");
+    append_setting(sql, "statement_timeout", db->timeout_us / MILLISECOND);
+    append_setting(sql, "lock_timeout", db_lock_wait_us(db) / MILLISECOND);
+    /* This one ends a client that has stopped reading its result. */
+    append_setting(sql, "tcp_user_timeout", DB_IDLE_LIMIT_US / MILLISECOND);
+    if (db->in_transaction)
+        append_setting(sql, "idle_in_transaction_session_timeout", DB_IDLE_LIMIT_US / MILLISECOND);
+    /* A plan that needs a disabled step looks costly enough to compile and to run in parallel. */
+    append_setting(sql, "jit", false);
+    append_setting(sql, "max_parallel_workers_per_gather", 0);
+    for (size_t i = 0; i < G_N_ELEMENTS(PLANS); i++)
+        append_setting(sql, PLANS[i], may_scan);
+    postgres->timeout_us = db->timeout_us;
+    postgres->may_scan = may_scan;
+    return queue(postgres, sql->str, NULL);
+}
+
+static bool await_result(const Db *db, GError **error)
+{
+    Postgres *postgres = db->state;
+    while (PQisBusy(postgres->connection)) {
+        int unsent = PQflush(postgres->connection);
+        if (unsent >= 0 && db_wait(db, PQsocket(postgres->connection), POLLIN | (unsent ? POLLOUT : 0), error) == 0)
+            return false;
+        if (unsent < 0 || !PQconsumeInput(postgres->connection))
+            return fail_with_connection(postgres, error);
+    }
+    return true;
+}
+
+/* Sends what is queued and reads every answer. The result of statement number `wanted`, from 1, goes to *kept. */
+static bool exchange(const Db *db, unsigned wanted, PGresult **kept, GError **error)
+{
+    Postgres *postgres = db->state;
+    postgres->queued = 0;
+    if (!PQpipelineSync(postgres->connection))
+        return fail_with_connection(postgres, error);
+    g_autoptr(GError) refusal = NULL;
+    for (unsigned answered = 0;;) {
+        g_autoptr(GError) breakage = NULL;
+        if (await_result(db, &breakage) && PQstatus(postgres->connection) == CONNECTION_BAD)
+            fail_with_connection(postgres, &breakage);
+        if (breakage != NULL)
+            return db_fail(error, DB_ERROR_UNAVAILABLE, (refusal != NULL ? refusal : breakage)->message, NULL);
+
+        g_autoptr(PGresult) result = PQgetResult(postgres->connection);
+        if (result == NULL)
+            continue;
+        if (PQresultStatus(result) == PGRES_PIPELINE_SYNC)
+            break;
+        if (PQresultStatus(result) == PGRES_FATAL_ERROR && refusal == NULL)
+            fail_with_result(postgres, result, &refusal);
+        if (++answered == wanted)
+            *kept = g_steal_pointer(&result);
+    }
+    if (refusal == NULL)
+        return true;
+    g_propagate_error(error, g_steal_pointer(&refusal));
+    return false;
+}
+
+static int64_t read_big_endian(const char *data, size_t length)
+{
+    uint64_t value = (data[0] & 0x80) != 0 ? UINT64_MAX : 0;
+    for (size_t i = 0; i < length; i++)
+        value = value << 8 | (uint8_t)data[i];
+    return (int64_t)value;
+}
+
+/* The whole part of a NUMERIC: 16-bit words for the digit count, weight, sign and scale, then digits in base 10000. */
+static int64_t read_numeric(const char *data)
+{
+    int64_t digits = read_big_endian(data, 2);
+    int64_t weight = read_big_endian(data + 2, 2);
+    uint64_t value = 0;
+    for (int64_t i = 0; i <= weight; i++)
+        value = value * 10000 + (i < digits ? (uint64_t)read_big_endian(data + 8 + 2 * i, 2) : 0);
+    return (int64_t)(read_big_endian(data + 4, 2) == 0 ? value : -value);
+}
+
+static void take_rows(DbRows *rows, PGresult *result)
+{
+    int columns = PQnfields(result);
+    rows->source = result;
+    rows->free_source = (GDestroyNotify)PQclear;
+    rows->columns = (size_t)columns;
+    rows->changed = g_ascii_strtoll(PQcmdTuples(result), NULL, 10);
+    for (int row = 0, count = PQntuples(result); row < count; row++) {
+        for (int column = 0; column < columns; column++) {
+            const char *data = PQgetvalue(result, row, column);
+            size_t length = (size_t)PQgetlength(result, row, column);
+            Oid type = PQftype(result, column);
+            if (length == 0 && PQgetisnull(result, row, column))
+                db_rows_add_borrowed(rows, NULL, 0);
+            else if (type == OID_INT8 || type == OID_INT4 || type == OID_INT2 || type == OID_BOOL)
+                db_rows_add_int(rows, read_big_endian(data, length));
+            else if (type == OID_NUMERIC)
+                db_rows_add_int(rows, read_numeric(data));
+            else
+                db_rows_add_borrowed(rows, data, length);
+        }
+    }
+}
+
+static bool has_begun(const Postgres *postgres)
+{
+    return PQtransactionStatus(postgres->connection) != PQTRANS_IDLE;
+}
+
+static bool end_transaction(Db *db, const char *command, GError **error)
+{
+    Postgres *postgres = db->state;
+    if (!has_begun(postgres))
+        return true;
+    return queue(postgres, command, NULL) ? exchange(db, 0, NULL, error) : fail_with_connection(postgres, error);
+}
+
+static bool postgres_begin(Db *db G_GNUC_UNUSED, GError **error G_GNUC_UNUSED)
+{
+    return true;
+}
+
+static bool postgres_commit(Db *db, GError **error)
+{
+    return end_transaction(db, "COMMIT", error);
+}
+
+static bool postgres_rollback(Db *db)
+{
+    return end_transaction(db, "ROLLBACK", NULL);
+}
+
+static bool postgres_run(Db *db, const DbStatement *statement, DbRows *rows, GError **error)
+{
+    Postgres *postgres = db->state;
+    /* Some commands, such as VACUUM, refuse to run in a transaction. */
+    bool bare = statement->verbatim && !db->in_transaction;
+    bool begins = !bare && !has_begun(postgres);
+    bool commits = begins && !db->in_transaction;
+    bool unsettled = postgres->may_scan != statement->may_scan || postgres->timeout_us != db->timeout_us;
+
+    bool queued = !begins || queue(postgres, "BEGIN ISOLATION LEVEL READ COMMITTED", NULL);
+    if (begins || (unsettled && !bare))
+        queued = queued && queue_settings(db, statement->may_scan);
+    queued = queued && queue(postgres, statement->sql, statement->parameters);
+    unsigned wanted = postgres->queued;
+    if (!queued || (commits && !queue(postgres, "COMMIT", NULL)))
+        return fail_with_connection(postgres, error);
+
+    g_autoptr(PGresult) result = NULL;
+    g_autoptr(GError) failure = NULL;
+    if (exchange(db, wanted, &result, &failure)) {
+        take_rows(rows, g_steal_pointer(&result));
+        return true;
+    }
+    if (commits && failure->code != DB_ERROR_UNAVAILABLE && !postgres_rollback(db))
+        failure->code = DB_ERROR_UNAVAILABLE;
+    g_propagate_error(error, g_steal_pointer(&failure));
+    return false;
+}
+
+static bool postgres_configure(Db *db, const char *url, GError **error)
+{
+    Postgres *postgres = db->state;
+    return postgres_target_parse(&postgres->target, url, error);
+}
+
+static void postgres_release(Db *db)
+{
+    Postgres *postgres = db->state;
+    postgres_target_clear(&postgres->target);
+}
+
+static bool postgres_connect(Db *db, GError **error)
+{
+    Postgres *postgres = db->state;
+    postgres->queued = 0;
+    postgres->connection = postgres_target_connect(&postgres->target, db, error);
+    return postgres->connection != NULL;
+}
+
+static void postgres_disconnect(Db *db)
+{
+    Postgres *postgres = db->state;
+    g_clear_pointer(&postgres->connection, PQfinish);
+}
+
+static bool postgres_is_alive(Db *db)
+{
+    Postgres *postgres = db->state;
+    return PQstatus(postgres->connection) == CONNECTION_OK && db_socket_is_quiet(PQsocket(postgres->connection));
+}
+
+const DbDriver DB_POSTGRES_DRIVER = {
+    .traits = {.dialect = DB_POSTGRES, .transactional_ddl = true},
+    .keeps_buffers = true,
+    .state_size = sizeof(Postgres),
+    .configure = postgres_configure,
+    .release = postgres_release,
+    .connect = postgres_connect,
+    .disconnect = postgres_disconnect,
+    .is_alive = postgres_is_alive,
+    .begin = postgres_begin,
+    .run = postgres_run,
+    .commit = postgres_commit,
+    .rollback = postgres_rollback,
+};
