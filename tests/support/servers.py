@@ -131,7 +131,7 @@ class Server(ABC):
         self.settings.update(self._default_settings())
         if tls is not None:
             cert, key, ca = (
-                shutil.copy(file, self.directory / name)
+                Path(shutil.copy(file, self.directory / name))
                 for file, name in [(tls.cert_file, "cert.pem"), (tls.key_file, "key.pem"), (tls.ca_file, "ca.pem")]
             )
             self.settings.update(self._tls_settings(cert, key, ca))
