@@ -5,6 +5,7 @@ import enum
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 
 from . import background
 from .ports import HOST, Port
@@ -21,6 +22,7 @@ class Packet:
     """What one read from a client gave: in a request-and-reply protocol, one request."""
 
     number: int  # From 1, over all connections.
+    connection: int  # From 1.
     data: bytes
 
 
@@ -61,20 +63,21 @@ class Proxy:
         for link in list(self._links):
             action(link)
 
-    def _judge(self, data: bytes) -> Fault | None:
+    def _judge(self, connection: int, data: bytes) -> Fault | None:
         self.packet_count += 1
-        fault = self.rule(Packet(self.packet_count, data))
+        fault = self.rule(Packet(self.packet_count, connection, data))
         self.fault_count += fault is not None
         return fault
 
     async def _serve(self, from_client: asyncio.StreamReader, client: asyncio.StreamWriter) -> None:
         self.connection_count += 1
+        judge = partial(self._judge, self.connection_count)
         if not self.refusing:
             with suppress(OSError):
                 from_server, server = await asyncio.open_connection(HOST, self.target_port)
                 link = _Link(client, server)
                 self._links.add(link)
-                await asyncio.gather(link.carry(from_client, server, self._judge), link.carry(from_server, client))
+                await asyncio.gather(link.carry(from_client, server, judge), link.carry(from_server, client))
                 link.cut()
                 self._links.discard(link)
         client.transport.abort()
