@@ -1,7 +1,7 @@
 # Each target installs what it is missing, then hands over to Meson or pytest. CONTRIBUTING.md describes them.
 MAKEFLAGS += --no-print-directory
 .NOTPARALLEL:
-.PHONY: build demo test test-sanitize test-newest lint format clean
+.PHONY: build demo test test-sanitize test-newest bench lint format clean
 
 # Tests mostly wait, so there are more workers than cores. ARGS goes to pytest: make test ARGS='-k order'
 WORKERS ?= 8
@@ -39,6 +39,11 @@ test-sanitize:
 test-newest: build
 	@tools/install test
 	$(PYTEST) --engines postgres-newest,mysql-newest
+
+# ARGS names scenarios and options: make bench ARGS='peers --runs 5'
+bench: build
+	@tools/install test
+	@tools/python -m bench $(ARGS)
 
 lint:
 	$(call compile,build-lint)

@@ -1,0 +1,1 @@
+"""Measurements of outboxd against its targets and its peers. README.md gives the method."""

@@ -1,0 +1,89 @@
+"""What a scenario runs on: its servers, its options, and a clean place for each run."""
+
+import shutil
+import sys
+import tempfile
+from collections.abc import Callable, Mapping
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any, TypeVar
+
+from tests.support import ENGINES, Database, Lab, Server
+
+from .nginx import Nginx
+
+T = TypeVar("T")
+
+# Otherwise the products' defaults. A run fits in memory, and no checkpoint falls on one contender by chance.
+SERVER_SETTINGS = {
+    "postgres": {"shared_buffers": "512MB", "max_wal_size": "8GB", "checkpoint_timeout": "1h"},
+    "mariadb": {"innodb_buffer_pool_size": "512M", "innodb_log_file_size": "1G"},
+}
+
+
+def progress(line: str) -> None:
+    print(line, file=sys.stderr, flush=True)
+
+
+class Bench:
+    def __init__(self, runs: int, scale: float) -> None:
+        self.runs = runs
+        self._scale = scale
+        self._servers: dict[str, Server] = {}
+        self._cleanup = ExitStack()
+
+    def size(self, count: int) -> int:
+        return round(count * self._scale)
+
+    def seconds(self, seconds: float) -> float:
+        return max(seconds * self._scale, 3)
+
+    def server(self, engine: str) -> Server:
+        """With durable commits, started at first use."""
+        if engine not in self._servers:
+            server = Server.launch(ENGINES[engine], SERVER_SETTINGS[engine], durable=True)
+            self._servers[engine] = self._cleanup.enter_context(server)
+        return self._servers[engine]
+
+    def interleave(self, contenders: Mapping[str, Callable[[], T]]) -> dict[str, list[T]]:
+        """Runs each once a round, so that a change in the machine's speed falls on all. Each round starts one later."""
+        names = list(contenders)
+        results: dict[str, list[T]] = {name: [] for name in names}
+        for run in range(self.runs):
+            first = run % len(names)
+            for name in names[first:] + names[:first]:
+                results[name].append(result := contenders[name]())
+                progress(f"  {name}, run {run + 1}: {result:,.6g}")
+        return results
+
+    def close(self) -> None:
+        self._cleanup.close()
+
+
+class Trial(Lab):
+    """Its processes, databases and files are gone once it is closed."""
+
+    def __init__(self, bench: Bench) -> None:
+        super().__init__(Path(tempfile.mkdtemp(prefix="outboxd-bench-")))
+        self._cleanup.callback(shutil.rmtree, self.directory)
+        self._bench = bench
+
+    def fresh_database(self, engine: str = "postgres", options: str = "", *, init: bool = True) -> Database:
+        if engine == "sqlite":
+            return self.database(ENGINES[engine], init=init)
+        database = self.database(self._bench.server(engine), options, init=init)
+        self._cleanup.callback(database.drop)
+        return database
+
+    def nginx(self, failing_with: int | None = None) -> Nginx:
+        nginx = Nginx(self.directory, failing_with)
+        self._cleanup.callback(nginx.close)
+        return nginx
+
+    def write_routes(self, database: Database, routes: Mapping[str, Any], **top_level: Any) -> None:
+        self.outboxd.write_config({"databases": {"main": {"url": database.url}}, "routes": routes, **top_level})
+
+    def __exit__(self, *exception: object) -> None:
+        if isinstance(error := exception[1], Exception):
+            error.add_note(self.outboxd.transcript())
+        self.close()
