@@ -85,13 +85,20 @@ void my_target_clear(MyTarget *target)
 }
 
 /*
- * Unless it verifies the host name, Connector/C logs in over plaintext when the server offers no TLS. This plugin goes
- * first and stops that. It sends an empty answer, upon which the server names the plugin that it really wants.
+ * When the server offers no TLS, Connector/C goes on in plaintext unless it verifies the host name, and
+ * caching_sha2_password, still believing in TLS, sends the bare password. This plugin goes first and prevents both.
+ * It sends an empty answer, upon which the server names the plugin that it really wants.
  */
 static int guard_tls(MYSQL_PLUGIN_VIO *channel, MYSQL *connection)
 {
-    if ((connection->server_capabilities & CLIENT_SSL) == 0)
-        return CR_SSL_CONNECTION_ERROR;
+    const MyTarget *target = NULL;
+    mysql_get_optionv(connection, MARIADB_OPT_USERDATA, TLS_GUARD_NAME, &target);
+    if ((connection->server_capabilities & CLIENT_SSL) == 0) {
+        if (target->tls_mode >= MY_TLS_REQUIRED)
+            return CR_SSL_CONNECTION_ERROR;
+        my_bool encrypt = false;
+        mysql_options(connection, MYSQL_OPT_SSL_ENFORCE, &encrypt);
+    }
     return channel->write_packet(channel, NULL, 0) == 0 ? CR_OK : CR_ERROR;
 }
 
@@ -143,8 +150,10 @@ static void set_tls_options(const MyTarget *target, MYSQL *connection)
     mysql_options(connection, MYSQL_OPT_SSL_CA, option(target, "ssl-ca"));
     mysql_options(connection, MYSQL_OPT_SSL_CERT, option(target, "ssl-cert"));
     mysql_options(connection, MYSQL_OPT_SSL_KEY, option(target, "ssl-key"));
-    if (target->tls_mode >= MY_TLS_REQUIRED)
+    if (encrypt) {
+        mysql_optionsv(connection, MARIADB_OPT_USERDATA, TLS_GUARD_NAME, target);
         mysql_options(connection, MYSQL_DEFAULT_AUTH, TLS_GUARD_NAME);
+    }
 }
 
 bool my_target_connect(const MyTarget *target, const Db *db, MYSQL *connection, GError **error)

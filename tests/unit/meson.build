@@ -1,6 +1,7 @@
 # test_<name>.c, with the layer that it needs.
 unit_tests = {
   'config': config_dep,
+  'db': db_dep,
 }
 
 foreach name, layer : unit_tests
