@@ -1,0 +1,172 @@
+#include "daemon/daemon.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <signal.h>
+#include <sys/resource.h>
+#include <sys/signalfd.h>
+#include <unistd.h>
+
+#include "core/error.h"
+#include "daemon/logging.h"
+#include "daemon/pool.h"
+
+typedef struct {
+    const DaemonOptions *options;
+    Mailbox *mailbox;
+    Senders *senders;
+    GPtrArray *pools;
+    Relay *relay;
+    int signals;
+    bool stop_was_asked;
+} Daemon;
+
+static int64_t host_now(G_GNUC_UNUSED void *data)
+{
+    return g_get_monotonic_time();
+}
+
+static uint32_t host_random(G_GNUC_UNUSED void *data)
+{
+    return g_random_int();
+}
+
+static Pool *host_open_pool(void *data, const DatabaseConfig *database, GError **error)
+{
+    Daemon *daemon = data;
+    Pool *pool = pool_new(database->url, daemon->mailbox, error);
+    if (pool != NULL)
+        g_ptr_array_add(daemon->pools, pool);
+    return pool;
+}
+
+static void host_close_pool(void *data, Pool *pool)
+{
+    g_ptr_array_remove(((Daemon *)data)->pools, pool);
+    pool_free(pool);
+}
+
+static void host_submit(G_GNUC_UNUSED void *data, Pool *pool, Lane lane, Job *job)
+{
+    pool_submit(pool, lane, job);
+}
+
+static Sink *host_open_sink(void *data, Config *config, const RouteConfig *route, GError **error)
+{
+    return sink_open(((Daemon *)data)->senders, config, route, error);
+}
+
+static void host_close_sink(G_GNUC_UNUSED void *data, Sink *sink)
+{
+    sink_close(sink);
+}
+
+static void host_send(G_GNUC_UNUSED void *data, Sink *sink, Delivery *delivery)
+{
+    sink_send(sink, delivery);
+}
+
+static void reload(Daemon *daemon)
+{
+    const char *path = daemon->options->config_path;
+    if (path == NULL || relay_is_stopping(daemon->relay))
+        return;
+    g_autoptr(GError) error = NULL;
+    g_autoptr(Config) config = config_load(path, &error);
+    if (config != NULL && relay_configure(daemon->relay, config, &error))
+        g_message("reloaded %s", path);
+    else
+        g_warning("keeping the old config: %s", error->message);
+}
+
+/* False if it is to end at once. */
+static bool take_signal(Daemon *daemon, GError **error)
+{
+    struct signalfd_siginfo received;
+    if (read(daemon->signals, &received, sizeof received) != sizeof received)
+        return true;
+    if (received.ssi_signo == SIGHUP) {
+        reload(daemon);
+        return true;
+    }
+    if (daemon->stop_was_asked)
+        return outbox_fail(error, OUTBOX_ERROR_FAILED, "stopped at once; what was in flight will be sent again");
+    daemon->stop_was_asked = true;
+    g_message("stopping once the requests in flight have ended");
+    relay_stop(daemon->relay);
+    return true;
+}
+
+static bool serve(Daemon *daemon, GError **error)
+{
+    for (;;) {
+        int64_t next_us = relay_run(daemon->relay);
+        senders_flush(daemon->senders);
+        if (relay_has_stopped(daemon->relay))
+            break;
+        int64_t wait_us = CLAMP(next_us - g_get_monotonic_time(), 0, HOUR);
+        struct timespec wait = {wait_us / SECOND, wait_us % SECOND * 1000};
+        struct pollfd watched[] = {{mailbox_fd(daemon->mailbox), POLLIN}, {daemon->signals, POLLIN}};
+        ppoll(watched, G_N_ELEMENTS(watched), &wait, NULL);
+        if (watched[0].revents != 0)
+            mailbox_hand_over(daemon->mailbox, daemon->relay);
+        if (watched[1].revents != 0 && !take_signal(daemon, error))
+            return false;
+    }
+    if (relay_error(daemon->relay) == NULL)
+        return true;
+    g_propagate_error(error, g_error_copy(relay_error(daemon->relay)));
+    return false;
+}
+
+/* Threads inherit the mask, so the signals reach the control thread alone. */
+static int catch_signals(void)
+{
+    sigset_t caught;
+    sigemptyset(&caught);
+    sigaddset(&caught, SIGTERM);
+    sigaddset(&caught, SIGINT);
+    sigaddset(&caught, SIGHUP);
+    pthread_sigmask(SIG_BLOCK, &caught, NULL);
+    (void)signal(SIGPIPE, SIG_IGN);
+    return signalfd(-1, &caught, SFD_CLOEXEC | SFD_NONBLOCK);
+}
+
+/* The usual 1,024 descriptors are sixteen routes at their default concurrency. */
+static void raise_file_limit(void)
+{
+    struct rlimit files;
+    if (getrlimit(RLIMIT_NOFILE, &files) == 0) {
+        files.rlim_cur = files.rlim_max;
+        setrlimit(RLIMIT_NOFILE, &files);
+    }
+}
+
+bool daemon_run(const DaemonOptions *options, GError **error)
+{
+    logging_start();
+    raise_file_limit();
+    Daemon daemon = {.options = options, .signals = catch_signals()};
+    if (daemon.signals < 0)
+        return outbox_fail(error, OUTBOX_ERROR_FAILED, "cannot watch for signals: %s", g_strerror(errno));
+    daemon.mailbox = mailbox_new();
+    daemon.senders = senders_new(mailbox_post_deliveries, daemon.mailbox);
+    daemon.pools = g_ptr_array_new();
+    RelayHost host = {&daemon,     host_now,       host_random,     host_open_pool, host_close_pool,
+                      host_submit, host_open_sink, host_close_sink, host_send};
+    g_autofree char *name = g_strdup_printf("%s:%d", g_get_host_name(), getpid());
+    daemon.relay = relay_new(&host, name, options->drain);
+
+    bool succeeded = relay_configure(daemon.relay, options->config, error) && serve(&daemon, error);
+
+    senders_stop(daemon.senders);
+    for (guint i = 0; i < daemon.pools->len; i++)
+        pool_stop(daemon.pools->pdata[i]);
+    mailbox_hand_over(daemon.mailbox, daemon.relay);
+    relay_free(daemon.relay);
+    g_ptr_array_unref(daemon.pools);
+    senders_free(daemon.senders);
+    mailbox_free(daemon.mailbox);
+    close(daemon.signals);
+    return succeeded;
+}

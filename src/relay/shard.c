@@ -1,0 +1,215 @@
+#include "relay/shard.h"
+
+#include <string.h>
+
+#include "relay/batch_size.h"
+#include "relay/keeper.h"
+#include "relay/log_cache.h"
+#include "relay/shard_sync.h"
+#include "store/columns.h"
+
+/* Any window may grow while all together have less than this; each is also sure of its share of as much again. */
+#define MESSAGE_BUDGET_BYTES (24 * MIB)
+#define READ_MAX_BYTES (2 * MIB)
+#define WINDOW_MIN_ITEMS (2 * BATCH_MAX_ROWS)
+#define THROTTLED_READY_ITEMS 64
+#define SAMPLE_US (SECOND / SHARD_REACH_SAMPLES)
+
+static const StoredRoute *stored_route(const Shard *shard)
+{
+    const Catalog *catalog = shard->source->catalog;
+    return catalog->version >= shard->catalog_version ? catalog_route(catalog, shard->lease.route_id) : NULL;
+}
+
+bool shard_is_active(const Shard *shard)
+{
+    const StoredRoute *stored = stored_route(shard);
+    return shard->window != NULL && !shard->leaving && stored != NULL && !stored->paused;
+}
+
+bool shard_may_send(const Shard *shard)
+{
+    return shard_is_active(shard) && context_now(shard->source->context) < shard->source->leases_end_us &&
+           !shard_sync_is_overdue(shard->sync);
+}
+
+size_t shard_allowance(const Shard *shard, Origin origin)
+{
+    const Context *context = shard->source->context;
+    size_t share = MESSAGE_BUDGET_BYTES / (ORIGINS * context->shard_count);
+    size_t of_share = share - MIN(share, shard->window->bytes[origin]);
+    size_t of_budget = MESSAGE_BUDGET_BYTES - MIN(MESSAGE_BUDGET_BYTES, context->message_bytes);
+    return MAX(of_share, of_budget);
+}
+
+static size_t room_in_items(const Shard *shard)
+{
+    const Window *window = shard->window;
+    const Route *route = shard->route;
+    /* The backlog of a throttled route waits in the log, where it costs nothing. */
+    if (throttle_is_on(&route->throttle) && window->ready[FROM_LOG]->len >= THROTTLED_READY_ITEMS)
+        return 0;
+    size_t limit = MAX(WINDOW_MIN_ITEMS, 2 * (size_t)route->config->concurrency * route_batch_size(route));
+    return limit - MIN(limit, (size_t)window->uncovered.length + window->noted->len);
+}
+
+static bool has_room(const Shard *shard)
+{
+    return room_in_items(shard) > 0 && shard_allowance(shard, FROM_LOG) > 0;
+}
+
+static int64_t readable_to(const Shard *shard)
+{
+    return MIN(shard->source->head_seq, shard->recorded_to);
+}
+
+static void admit_from(Shard *shard, const LogBatch *batch)
+{
+    const StoredRoute *stored = stored_route(shard);
+    int64_t now_us = source_now(shard->source);
+    int64_t end = MIN(readable_to(shard) - batch->before.seq, (int64_t)batch->messages->len);
+    bool room = true;
+    for (int64_t i = shard->cursor.seq - batch->before.seq; i < end && room; i++) {
+        Message *message = batch->messages->pdata[i];
+        shard->cursor = log_anchor_of(message);
+        if (message->key_hash % shard->shards != shard->lease.shard ||
+            !stored_route_takes(stored, message->seq, message->topic) || numbers_contain(shard->recorded, message->seq))
+            continue;
+        window_admit(shard->window, message, message->deliver_at_us > MAX(now_us, message->logged_at_us));
+        room = has_room(shard);
+    }
+}
+
+/* False if the log is not the one that the cursor was in. */
+static bool feed(Shard *shard)
+{
+    LogCache *log = shard->source->log;
+    while (shard_is_active(shard) && shard->cursor.seq < readable_to(shard) && has_room(shard)) {
+        const LogBatch *batch = log_cache_find(log, shard->cursor.seq);
+        if (batch == NULL) {
+            /* Waiting until a good part of the window is free makes for few, full reads. */
+            size_t allowance = shard_allowance(shard, FROM_LOG);
+            bool roomy = room_in_items(shard) >= BATCH_MAX_ROWS &&
+                         allowance >= MIN(shard->window->bytes[FROM_LOG], READ_MAX_BYTES);
+            if (roomy || window_peek(shard->window, FROM_LOG) == NULL)
+                log_cache_read(log, shard->cursor.seq, MIN(allowance, READ_MAX_BYTES));
+            break;
+        }
+        int64_t read = shard->cursor.seq - batch->before.seq;
+        if (!log_anchor_equal(shard->cursor, read == 0 ? batch->before : log_anchor_of(batch->messages->pdata[read - 1])))
+            return false;
+        admit_from(shard, batch);
+    }
+    return true;
+}
+
+/*
+ * Whatever sending passed a second ago gets a row, so the position moves on and a crash repeats little. So does a slow
+ * key that fills the window while senders are idle, which would otherwise hold back the keys behind it (G6).
+ */
+static void sample_reach(void *data)
+{
+    Shard *shard = data;
+    bool starved = shard_may_send(shard) && shard->cursor.seq < shard->source->head_seq && !has_room(shard) &&
+                   window_peek(shard->window, FROM_LOG) == NULL && route_is_hungry(shard->route);
+    window_spill(shard->window, shard->reach[0], source_now(shard->source));
+    memmove(shard->reach, shard->reach + 1, sizeof shard->reach - sizeof *shard->reach);
+    shard->reach[SHARD_REACH_SAMPLES - 1] = starved ? shard->cursor.seq : shard->highest_sent;
+    shard_wake(shard);
+}
+
+static void review(void *data)
+{
+    Shard *shard = data;
+    if (shard->window != NULL) {
+        if (!feed(shard)) {
+            shard_reload(shard);
+            return;
+        }
+        if (shard->leaving && shard->in_flight == 0)
+            window_spill(shard->window, shard->highest_sent, source_now(shard->source));
+        if (!g_queue_is_empty(&shard->window->uncovered))
+            timer_set_in(&shard->sampler, SAMPLE_US);
+        route_wake(shard->route);
+    }
+    bool saved = shard_sync_advance(shard->sync);
+    if (shard->leaving && shard->in_flight == 0 && saved) {
+        keeper_release(shard->source->keeper, &shard->lease);
+        shard_drop(shard);
+    }
+}
+
+void shard_wake(Shard *shard)
+{
+    timer_set_in(&shard->timer, 0);
+}
+
+void shard_observe(Shard *shard, const LeaseRow *row, int64_t submitted_at_us)
+{
+    if (!shard_sync_observe(shard->sync, row, submitted_at_us))
+        shard_reload(shard);
+}
+
+void shard_start(Source *source, Route *route, const Lease *lease)
+{
+    Shard *shard = g_rc_box_new(Shard);
+    *shard = (Shard){
+        .source = source,
+        .route = route,
+        .lease = *lease,
+        .timer = context_timer(source->context, review, shard),
+        .sampler = context_timer(source->context, sample_reach, shard),
+        .recorded = numbers_new(),
+    };
+    shard->sync = shard_sync_new(shard);
+    g_ptr_array_add(source->shards, shard);
+    source->context->shard_count++;
+    route_add_shard(route, shard);
+    /* The lease may have changed hands because a command changed the log. */
+    log_cache_flush(source->log);
+    shard_wake(shard);
+}
+
+void shard_leave(Shard *shard)
+{
+    shard->leaving = true;
+    shard_wake(shard);
+}
+
+void shard_drop(Shard *shard)
+{
+    shard->dropped = true;
+    timer_cancel(&shard->timer);
+    timer_cancel(&shard->sampler);
+    g_ptr_array_remove(shard->source->shards, shard);
+    shard->source->context->shard_count--;
+    route_remove_shard(shard->route, shard);
+    shard_unref(shard);
+}
+
+void shard_reload(Shard *shard)
+{
+    if (shard->leaving)
+        keeper_release(shard->source->keeper, &shard->lease);
+    else
+        shard_start(shard->source, shard->route, &shard->lease);
+    shard_drop(shard);
+}
+
+Shard *shard_ref(Shard *shard)
+{
+    return g_rc_box_acquire(shard);
+}
+
+static void shard_clear(void *data)
+{
+    Shard *shard = data;
+    shard_sync_free(shard->sync);
+    g_clear_pointer(&shard->window, window_free);
+    g_array_unref(shard->recorded);
+}
+
+void shard_unref(Shard *shard)
+{
+    g_rc_box_release_full(shard, shard_clear);
+}

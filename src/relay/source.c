@@ -1,0 +1,117 @@
+#include "relay/source.h"
+
+#include "core/error.h"
+#include "relay/archiver.h"
+#include "relay/head.h"
+#include "relay/keeper.h"
+#include "relay/log_cache.h"
+#include "relay/shard.h"
+
+#define COMPLAINT_GAP_US (30 * SECOND)
+
+Source *source_new(Context *context, const DatabaseConfig *database, Pool *pool)
+{
+    Source *source = g_new(Source, 1);
+    *source = (Source){
+        .context = context,
+        .name = g_strdup(database->name),
+        .url = g_strdup(database->url),
+        .pool = pool,
+        .shards = g_ptr_array_new(),
+        .routes = g_hash_table_new(NULL, NULL),
+    };
+    source->head = head_new(source);
+    source->keeper = keeper_new(source);
+    source->log = log_cache_new(source);
+    source->archiver = archiver_new(source);
+    return source;
+}
+
+void source_free(Source *source)
+{
+    while (source->shards->len > 0)
+        shard_drop(source->shards->pdata[0]);
+    head_free(source->head);
+    keeper_free(source->keeper);
+    log_cache_free(source->log);
+    archiver_free(source->archiver);
+    source->context->host.close_pool(source->context->host.data, source->pool);
+    g_clear_pointer(&source->catalog, catalog_unref);
+    g_ptr_array_unref(source->shards);
+    g_hash_table_unref(source->routes);
+    g_free(source->name);
+    g_free(source->url);
+    g_free(source);
+}
+
+void source_submit(Source *source, Lane lane, Job *job)
+{
+    job->source = source;
+    job->submitted_at_us = context_now(source->context);
+    job->ran = false;
+    source->jobs_out++;
+    source->context->host.submit(source->context->host.data, source->pool, lane, job);
+}
+
+void job_run(Job *job, Db *db)
+{
+    job->ran = true;
+    bool succeeded = job->run(job, db, &job->error);
+    g_assert(succeeded == (job->error == NULL));
+}
+
+void job_finish(Job *job)
+{
+    Source *source = job->source;
+    g_autoptr(GError) error = g_steal_pointer(&job->error);
+    if (!job->ran)
+        error = g_error_new_literal(DB_ERROR, DB_ERROR_UNAVAILABLE, "cancelled");
+    job->done(job, error);
+    if (--source->jobs_out == 0 && source->left)
+        timer_set_in(&source->context->review, 0);
+}
+
+int64_t source_now(const Source *source)
+{
+    return context_now(source->context) + source->clock_offset_us;
+}
+
+void source_complain(Source *source, const char *doing, const GError *error)
+{
+    int64_t now_us = context_now(source->context);
+    if (source->left || g_error_matches(error, OUTBOX_ERROR, OUTBOX_ERROR_STALE) ||
+        (source->complained_at_us != 0 && now_us - source->complained_at_us < COMPLAINT_GAP_US))
+        return;
+    source->complained_at_us = now_us;
+    source->unreachable = g_error_matches(error, DB_ERROR, DB_ERROR_UNAVAILABLE);
+    g_warning("database %s: %s failed and will be tried again: %s", source->name, doing, error->message);
+}
+
+void source_answered(Source *source)
+{
+    if (!source->unreachable)
+        return;
+    source->unreachable = false;
+    source->complained_at_us = 0;
+    g_message("database %s: answering again", source->name);
+}
+
+void source_wake_shards(Source *source)
+{
+    for (guint i = 0; i < source->shards->len; i++)
+        shard_wake(source->shards->pdata[i]);
+}
+
+void source_reload_shards(Source *source)
+{
+    g_autoptr(GPtrArray) shards = g_ptr_array_copy(source->shards, NULL, NULL);
+    for (guint i = 0; i < shards->len; i++)
+        shard_reload(shards->pdata[i]);
+    log_cache_flush(source->log);
+}
+
+void source_leave(Source *source)
+{
+    source->leaving = true;
+    keeper_leave(source->keeper);
+}

@@ -1,0 +1,123 @@
+#include "store/intake.h"
+
+#include <inttypes.h>
+
+#include "core/error.h"
+#include "store/columns.h"
+
+#define OCTETS(column) "COALESCE(octet_length(" column "), 0)"
+#define SQLITE_OCTETS(column) "COALESCE(length(CAST(" column " AS BLOB)), 0)"
+#define ROW_SIZE(OF)                                                                                                   \
+    "0 + " OF("topic") " + " OF("msg_key") " + " OF("idempotency_key") " + " OF("headers") " + " OF(                   \
+        "payload") " + " OF("payload_bytes")
+
+#define PEEKED(OF) "id, " ROW_SIZE(OF) ", CASE WHEN " OF("topic") " <= 1024 THEN topic END, (SELECT {now})"
+#define IN_ORDER " ORDER BY id LIMIT $1"
+#define ABOVE " FROM outbox_message WHERE id >= $2" IN_ORDER
+#define IN_RANGES " FROM outbox_message WHERE $2" IN_ORDER
+/* PostgreSQL cannot walk an index in order for a list of ranges, so it gets one short walk for each. */
+#define IN_EACH_RANGE(columns)                                                                                         \
+    "SELECT m.* FROM (VALUES $2) r (low, high), LATERAL (SELECT " columns                                              \
+    " FROM outbox_message WHERE id BETWEEN r.low AND r.high" IN_ORDER ") m" IN_ORDER
+
+static const DbQuery PEEK_ABOVE = {"SELECT " PEEKED(OCTETS) ABOVE, .sqlite = "SELECT " PEEKED(SQLITE_OCTETS) ABOVE};
+static const DbQuery PEEK_RANGES = {.postgres = IN_EACH_RANGE(PEEKED(OCTETS)),
+                                    .mysql = "SELECT " PEEKED(OCTETS) IN_RANGES,
+                                    .sqlite = "SELECT " PEEKED(SQLITE_OCTETS) IN_RANGES};
+static const DbQuery IDS = {"SELECT id" IN_RANGES, .postgres = IN_EACH_RANGE("id"), .read_uncommitted = true};
+
+/* An INSERT takes this lock before it draws its id, and keeps it to the end of its transaction. */
+static const DbQuery WRITERS = {
+    .postgres = "SELECT virtualtransaction FROM pg_locks WHERE locktype = 'relation' AND mode = 'RowExclusiveLock'"
+                " AND relation = 'outbox_message'::regclass AND (pid IS NULL OR $1 = 0)"
+                " AND database = (SELECT oid FROM pg_database WHERE datname = current_database())",
+    .may_scan = true};
+
+#define COPY(OF, from)                                                                                                 \
+    "INSERT INTO outbox_log (seq, " MESSAGE_COLUMNS ") SELECT $1, id, {intake_created_at}, $3, {intake_deliver_at}, "  \
+    ROW_SIZE(OF) ", topic, msg_key, idempotency_key, headers, payload, payload_bytes FROM " from
+
+static const DbQuery MOVE = {
+    .postgres = "WITH moved AS (DELETE FROM outbox_message WHERE id $2 RETURNING *) " COPY(OCTETS, "moved"),
+    .mysql = COPY(OCTETS, "outbox_message WHERE id $2"),
+    .sqlite = COPY(SQLITE_OCTETS, "outbox_message WHERE id $2")};
+/* MySQL answers a list or a range of ids by reading beyond it, and would wait there for a producer's open row. */
+static const DbQuery DELETE_COPIED = {
+    .mysql = "DELETE m FROM outbox_log l STRAIGHT_JOIN outbox_message m FORCE INDEX (PRIMARY) ON m.id = l.id"
+             " WHERE l.seq BETWEEN $4 AND $5",
+    .sqlite = "DELETE FROM outbox_message WHERE id $2"};
+
+static DbRows *read_ranges(Db *db, const DbQuery *query, const IdRange *ranges, size_t count, size_t max_rows,
+                           GError **error)
+{
+    bool as_values = db_traits(db)->dialect == DB_POSTGRES;
+    g_autoptr(GString) sql = g_string_new(NULL);
+    for (size_t i = 0; i < count; i++) {
+        g_string_append(sql, i == 0 ? "" : as_values ? ", " : " OR ");
+        g_string_append_printf(sql, as_values ? "(%" PRId64 ", %" PRId64 ")" : "id BETWEEN %" PRId64 " AND %" PRId64,
+                               ranges[i].first, ranges[i].last);
+    }
+    return db_run(db, query, DB_ARGS(db_int((int64_t)max_rows), db_sql(sql->str)), error);
+}
+
+DbRows *intake_peek(Db *db, const IdRange *ranges, size_t range_count, size_t max_rows, GError **error)
+{
+    if (range_count == 1 && ranges[0].last == INT64_MAX)
+        return db_run(db, &PEEK_ABOVE, DB_ARGS(db_int((int64_t)max_rows), db_int(ranges[0].first)), error);
+    return read_ranges(db, &PEEK_RANGES, ranges, range_count, max_rows, error);
+}
+
+GArray *intake_ids(Db *db, const IdRange *ranges, size_t range_count, size_t max_rows, GError **error)
+{
+    g_autoptr(DbRows) rows = read_ranges(db, &IDS, ranges, range_count, max_rows, error);
+    return rows != NULL ? numbers_of_column(rows, 0) : NULL;
+}
+
+char **intake_hidden_writers(Db *db, bool prepared_only, GError **error)
+{
+    g_autoptr(GStrvBuilder) names = g_strv_builder_new();
+    if (db_traits(db)->dialect == DB_POSTGRES) {
+        g_autoptr(DbRows) rows = db_run(db, &WRITERS, DB_ARGS(db_int(prepared_only)), error);
+        if (rows == NULL)
+            return NULL;
+        for (size_t row = 0; row < db_rows_count(rows); row++)
+            g_strv_builder_add(names, db_rows_text(rows, row, 0));
+    }
+    return g_strv_builder_end(names);
+}
+
+/* An expression that numbers the ids densely: arithmetic for each unbroken run, found by bisection. */
+static void write_numbering(GString *sql, const int64_t *ids, size_t count, int64_t first_seq) // NOLINT(misc-no-recursion)
+{
+    if ((uint64_t)ids[count - 1] - (uint64_t)ids[0] == count - 1) {
+        g_string_append_printf(sql, "id - (%" PRId64 ") + %" PRId64, ids[0], first_seq);
+        return;
+    }
+    /* Split at the break that is nearest the middle. */
+    size_t split = count / 2;
+    for (size_t step = 1; split == 0 || split >= count || ids[split] - 1 == ids[split - 1]; step++)
+        split = step % 2 == 1 ? split + step : split - step;
+    g_string_append_printf(sql, "CASE WHEN id < %" PRId64 " THEN ", ids[split]);
+    write_numbering(sql, ids, split, first_seq);
+    g_string_append(sql, " ELSE ");
+    write_numbering(sql, ids + split, count - split, first_seq + (int64_t)split);
+    g_string_append(sql, " END");
+}
+
+static bool change_all(Db *db, const DbQuery *query, const DbArg *args, int64_t expected, GError **error)
+{
+    int64_t changed = db_change(db, query, args, error);
+    return changed == expected ||
+           (changed >= 0 && outbox_fail(error, OUTBOX_ERROR_STALE, "rows left outbox_message while they were moved"));
+}
+
+bool intake_move(Db *db, const GArray *ids, int64_t head, int64_t logged_at_us, GError **error)
+{
+    g_autoptr(GString) numbering = g_string_new(NULL);
+    write_numbering(numbering, (const int64_t *)(void *)ids->data, ids->len, head + 1);
+    g_autofree char *these = numbers_condition(ids);
+    const DbArg *args =
+        DB_ARGS(db_sql(numbering->str), db_sql(these), db_int(logged_at_us), db_int(head + 1), db_int(head + ids->len));
+    return change_all(db, &MOVE, args, ids->len, error) &&
+           (db_traits(db)->dialect == DB_POSTGRES || change_all(db, &DELETE_COPIED, args, ids->len, error));
+}
