@@ -22,5 +22,7 @@ subdir('src/http')
 subdir('sql')
 subdir('src/store')
 subdir('src/sink')
+subdir('src/relay')
+subdir('src/daemon')
 
 subdir('tests/unit')

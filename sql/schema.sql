@@ -74,12 +74,13 @@ CREATE TABLE IF NOT EXISTS outbox_retry (
     key_hash BIGINT NOT NULL, -- modulo the route's shards, it gives the shard
     holds SMALLINT NOT NULL, -- 1 if later messages of the key wait for it
     due_at BIGINT, -- NULL while it waits for an earlier message of its key
+    replayed_at BIGINT NOT NULL DEFAULT 0, -- expire_after starts again from here
     {attempts_definition},
     {message_definition},
     PRIMARY KEY (route_id, seq)
 ){table_options};
-CREATE INDEX IF NOT EXISTS outbox_retry_due ON outbox_retry (route_id, due_at, seq);
-CREATE INDEX IF NOT EXISTS outbox_retry_queue ON outbox_retry (route_id, holds, key_hash, seq);
+CREATE INDEX IF NOT EXISTS outbox_retry_due ON outbox_retry (route_id, due_at, seq){where_due};
+CREATE INDEX IF NOT EXISTS outbox_retry_queue ON outbox_retry {queue_index};
 CREATE INDEX IF NOT EXISTS outbox_retry_id ON outbox_retry (id);
 
 CREATE TABLE IF NOT EXISTS outbox_dead (
@@ -93,7 +94,7 @@ CREATE TABLE IF NOT EXISTS outbox_dead (
     PRIMARY KEY (route_id, seq)
 ){table_options};
 CREATE INDEX IF NOT EXISTS outbox_dead_age ON outbox_dead (died_at);
-CREATE INDEX IF NOT EXISTS outbox_dead_queue ON outbox_dead (route_id, holds, key_hash, seq);
+CREATE INDEX IF NOT EXISTS outbox_dead_queue ON outbox_dead {queue_index};
 CREATE INDEX IF NOT EXISTS outbox_dead_id ON outbox_dead (id);
 
 -- How rows of outbox_retry and outbox_dead ended.

@@ -106,7 +106,7 @@ static const char *read_headers(Message *message, Bytes text)
 static const char *row_defect(const MessageRow *row)
 {
     if (!topic_is_valid(row->topic.data, row->topic.length))
-        return "bad topic: it must be 1 to 255 bytes of UTF-8 with no line break or other control character";
+        return MESSAGE_BAD_TOPIC;
     if (row->key.length > MESSAGE_MAX_KEY_BYTES || !text_is_plain(row->key.data, row->key.length))
         return "bad msg_key: it must be at most 512 bytes of UTF-8 with no line break or other control character";
     if (row->idempotency_key.length > MESSAGE_MAX_KEY_BYTES ||

@@ -12,6 +12,8 @@
 #define MESSAGE_MAX_HEADERS_BYTES (32 * KIB)
 #define MESSAGE_MAX_BYTES (MESSAGE_MAX_PAYLOAD_BYTES + 64 * KIB) /* the content of a larger row is not even read */
 
+#define MESSAGE_BAD_TOPIC "bad topic: it must be 1 to 255 bytes of UTF-8 with no line break or other control character"
+
 /* The tombstone that `erase` leaves in the headers column. */
 #define MESSAGE_ERASED "erased"
 /* Stored for a deliver_at that the database could not read as a time. */

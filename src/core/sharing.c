@@ -1,6 +1,7 @@
 #include "core/sharing.h"
 
 #include <glib.h>
+#include <stdint.h>
 
 void sharing_plan(int *owners, size_t leases, size_t instances, size_t first, SharingMayHold may_hold, void *data)
 {

@@ -1,4 +1,5 @@
-/* How many rows to ask for. MySQL reads a row whole even to tell its size, so the count follows what has been fitting. */
+/* How many rows to ask for. MySQL reads a row whole even to tell its size, so the count follows what has been fitting.
+ */
 #pragma once
 
 #include <glib.h>

@@ -12,7 +12,7 @@ typedef struct {
     GArray *releases; /* Lease */
 
     /* Results. */
-    GArray *ours;    /* HeldLease */
+    GArray *ours; /* HeldLease */
     int64_t catalog_version;
     int64_t database_now_us; /* 0 if unknown */
     size_t instances;

@@ -83,7 +83,8 @@ static Origin choose_origin(const Shard *shard)
 size_t flight_launch(Shard *shard, size_t batch_size)
 {
     Flight *flight = g_malloc(sizeof(Flight) + 2 * batch_size * sizeof(void *));
-    *flight = (Flight){.delivery.messages = (Message **)(flight->items + batch_size), .shard = shard, .limit = batch_size};
+    *flight =
+        (Flight){.delivery.messages = (Message **)(flight->items + batch_size), .shard = shard, .limit = batch_size};
     Origin origin = choose_origin(shard);
     while (fits(flight, window_peek(shard->window, origin), batch_size)) {
         Item *item = window_take(shard->window, origin);

@@ -144,8 +144,8 @@ static void configure_sources(Relay *relay, const Config *config, GPtrArray *poo
 {
     for (guint i = 0; i < config->databases->len; i++) {
         if (pools->pdata[i] != NULL)
-            g_ptr_array_add(relay->sources,
-                            source_new(&relay->context, config->databases->pdata[i], g_steal_pointer(&pools->pdata[i])));
+            g_ptr_array_add(relay->sources, source_new(&relay->context, config->databases->pdata[i],
+                                                       g_steal_pointer(&pools->pdata[i])));
     }
     for (guint i = 0; i < relay->sources->len; i++) {
         Source *source = relay->sources->pdata[i];

@@ -47,7 +47,8 @@ void relay_free(Relay *relay);
 /* The first config, or a new one while it is not stopping. On failure nothing has changed. */
 bool relay_configure(Relay *relay, Config *config, GError **error);
 
-/* Does what is due, and returns when to call it again. Only this submits and sends, so call it after each of the rest. */
+/* Does what is due, and returns when to call it again. Only this submits and sends, so call it after each of the rest.
+ */
 int64_t relay_run(Relay *relay);
 
 void relay_job_done(Relay *relay, Job *job);

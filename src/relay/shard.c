@@ -96,7 +96,8 @@ static bool feed(Shard *shard)
             break;
         }
         int64_t read = shard->cursor.seq - batch->before.seq;
-        if (!log_anchor_equal(shard->cursor, read == 0 ? batch->before : log_anchor_of(batch->messages->pdata[read - 1])))
+        if (!log_anchor_equal(shard->cursor,
+                              read == 0 ? batch->before : log_anchor_of(batch->messages->pdata[read - 1])))
             return false;
         admit_from(shard, batch);
     }

@@ -234,7 +234,8 @@ static int64_t checkpoint_delay(const ShardSync *sync)
     const Shard *shard = sync->shard;
     const Window *window = shard->window;
     /* With nothing else to send, it is the checkpoint that frees the window and brings on the next of a key. */
-    bool idle = window_peek(window, FROM_LOG) == NULL && window_peek(window, FROM_RETRY) == NULL && shard->in_flight == 0;
+    bool idle =
+        window_peek(window, FROM_LOG) == NULL && window_peek(window, FROM_RETRY) == NULL && shard->in_flight == 0;
     if (shard->leaving && shard->in_flight == 0)
         return 0;
     if (window->noted->len >= URGENT_CHANGES || (window->noted->len > 0 && idle))

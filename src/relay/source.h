@@ -19,7 +19,8 @@ typedef struct {
     GPtrArray *shards;  /* Shard: those that this instance holds */
     GHashTable *routes; /* a stored route's id to the Route that serves it here */
 
-    /* From the head. The catalog is NULL until our routes are registered, and is right for every entry up to head_seq. */
+    /* From the head. The catalog is NULL until our routes are registered, and is right for every entry up to head_seq.
+     */
     int64_t installation;
     Catalog *catalog;
     int64_t head_seq;

@@ -1,4 +1,5 @@
-/* The relay's timers. Those due at the same time fire in the order they were set, which keeps a simulation repeatable. */
+/* The relay's timers. Those due at the same time fire in the order they were set, which keeps a simulation repeatable.
+ */
 #pragma once
 
 #include <glib.h>

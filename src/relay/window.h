@@ -29,7 +29,11 @@ typedef struct Item {
     GList uncovered_link;
 } Item;
 
-typedef enum { FROM_LOG, FROM_RETRY, ORIGINS } Origin;
+typedef enum {
+    FROM_LOG,
+    FROM_RETRY,
+    ORIGINS
+} Origin;
 
 typedef struct {
     GHashTable *held_keys;

@@ -15,9 +15,8 @@ static const DbQuery OLDEST = {
 
 #define COPY_FROM "INSERT INTO outbox_archive (seq, " MESSAGE_COLUMNS ") SELECT seq, " MESSAGE_COLUMNS " FROM "
 #define THESE " WHERE seq BETWEEN $1 AND $2"
-static const DbQuery COPY = {
-    COPY_FROM "outbox_log" THESE,
-    .postgres = "WITH moved AS (DELETE FROM outbox_log" THESE " RETURNING *) " COPY_FROM "moved"};
+static const DbQuery COPY = {COPY_FROM "outbox_log" THESE, .postgres = "WITH moved AS (DELETE FROM outbox_log" THESE
+                                                                       " RETURNING *) " COPY_FROM "moved"};
 static const DbQuery DELETE_COPIED = {"DELETE FROM outbox_log" THESE};
 
 typedef struct {
@@ -34,7 +33,8 @@ static int64_t batch_end(Db *db, int64_t age_us, int64_t max_rows, GError **erro
         return -1;
     int64_t last = 0;
     size_t bytes = 0;
-    for (size_t row = 0; row < db_rows_count(rows) && db_rows_int(rows, row, 2) == 1 && bytes < BATCH_MAX_BYTES; row++) {
+    for (size_t row = 0; row < db_rows_count(rows) && db_rows_int(rows, row, 2) == 1 && bytes < BATCH_MAX_BYTES;
+         row++) {
         last = db_rows_int(rows, row, 0);
         bytes += (size_t)db_rows_int(rows, row, 1);
     }
@@ -46,7 +46,8 @@ static bool move_batch(Db *db, void *data, GError **error)
     Move *move = data;
     move->moved = 0;
     LeaseRow row;
-    if (move->lease != NULL ? !lease_fence(db, move->lease, &row, error) : !lease_lock(db, LEASE_ARCHIVER, 0, &row, error))
+    if (move->lease != NULL ? !lease_fence(db, move->lease, &row, error)
+                            : !lease_lock(db, LEASE_ARCHIVER, 0, &row, error))
         return false;
     int64_t last = batch_end(db, move->age_us, BATCH_ROWS, error);
     if (last <= 0)

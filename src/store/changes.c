@@ -11,29 +11,34 @@
 #define TRAIL_MAX_BYTES 2000
 
 /* The changes travel as one JSON argument, $2, and become the table c. */
-#define POSTGRES_C                                                                                                     \
-    "json_to_recordset($2::json) AS c (s BIGINT, k BIGINT, h SMALLINT, d BIGINT, x SMALLINT, r BIGINT, a BIGINT,"      \
+#define POSTGRES_C                                                                                                \
+    "json_to_recordset($2::json) AS c (s BIGINT, k BIGINT, h SMALLINT, d BIGINT, x SMALLINT, r BIGINT, a BIGINT," \
     " e TEXT, t TEXT)"
-#define MYSQL_C                                                                                                        \
-    "JSON_TABLE($2, '$[*]' COLUMNS (s BIGINT PATH '$.s', k BIGINT PATH '$.k', h INT PATH '$.h', d BIGINT PATH '$.d',"  \
-    " x INT PATH '$.x', r BIGINT PATH '$.r', a BIGINT PATH '$.a', e TEXT CHARACTER SET utf8mb4 PATH '$.e',"            \
+#define MYSQL_C                                                                                                       \
+    "JSON_TABLE($2, '$[*]' COLUMNS (s BIGINT PATH '$.s', k BIGINT PATH '$.k', h INT PATH '$.h', d BIGINT PATH '$.d'," \
+    " x INT PATH '$.x', r BIGINT PATH '$.r', a BIGINT PATH '$.a', e TEXT CHARACTER SET utf8mb4 PATH '$.e',"           \
     " t TEXT CHARACTER SET utf8mb4 PATH '$.t')) AS c"
-#define SQLITE_C                                                                                                       \
-    "(SELECT value ->> 's' AS s, value ->> 'k' AS k, value ->> 'h' AS h, value ->> 'd' AS d, value ->> 'x' AS x,"      \
+#define SQLITE_C                                                                                                  \
+    "(SELECT value ->> 's' AS s, value ->> 'k' AS k, value ->> 'h' AS h, value ->> 'd' AS d, value ->> 'x' AS x," \
     " value ->> 'r' AS r, value ->> 'a' AS a, value ->> 'e' AS e, value ->> 't' AS t FROM json_each($2)) AS c"
 
 /* $3 is an INSERT up to its FROM, $4 the table that has the messages, and $5 a further condition on it. */
-static const DbQuery COPY = {
-    .postgres = "$3 FROM " POSTGRES_C ", LATERAL (SELECT * FROM $4 WHERE seq = c.s $5 LIMIT 1) m",
-    .mysql = "$3 FROM " MYSQL_C " STRAIGHT_JOIN $4 FORCE INDEX (PRIMARY) ON seq = c.s $5",
-    .sqlite = "$3 FROM " SQLITE_C " CROSS JOIN $4 ON seq = c.s $5"};
+static const DbQuery COPY = {.postgres =
+                                 "$3 FROM " POSTGRES_C ", LATERAL (SELECT * FROM $4 WHERE seq = c.s $5 LIMIT 1) m",
+                             .mysql = "$3 FROM " MYSQL_C " STRAIGHT_JOIN $4 FORCE INDEX (PRIMARY) ON seq = c.s $5",
+                             .sqlite = "$3 FROM " SQLITE_C " CROSS JOIN $4 ON seq = c.s $5"};
 
-#define INTO(table, columns, values)                                                                                   \
-    "INSERT INTO " table " (route_id, seq, retry_count, attempts, last_error, trail, " columns ")"                     \
+#define INTO(table, columns, values)                                                               \
+    "INSERT INTO " table " (route_id, seq, retry_count, attempts, last_error, trail, " columns ")" \
     " SELECT $1, c.s, c.r, c.a, c.e, c.t, " values
 #define KEPT_IN_HISTORY "id, created_at, topic, msg_key"
 
-typedef enum { TO_RETRY, TO_DEAD, TO_HISTORY, TARGETS } Target;
+typedef enum {
+    TO_RETRY,
+    TO_DEAD,
+    TO_HISTORY,
+    TARGETS
+} Target;
 
 static const char *const INSERTS[TARGETS] = {
     INTO("outbox_retry", "key_hash, holds, due_at, " MESSAGE_COLUMNS, "c.k, c.h, c.d, " MESSAGE_COLUMNS),
@@ -45,7 +50,8 @@ static const char *const INSERTS[TARGETS] = {
 #define UPDATE_FROM(c) "UPDATE outbox_retry" SET_ATTEMPTS " FROM " c " WHERE route_id = $1 AND seq = c.s"
 static const DbQuery RESCHEDULE = {
     .postgres = UPDATE_FROM(POSTGRES_C) " AND seq $3", /* bounds the work, whichever side the planner starts from */
-    .mysql = "UPDATE " MYSQL_C " STRAIGHT_JOIN outbox_retry FORCE INDEX (PRIMARY) ON route_id = $1 AND seq = c.s" SET_ATTEMPTS,
+    .mysql = "UPDATE " MYSQL_C
+             " STRAIGHT_JOIN outbox_retry FORCE INDEX (PRIMARY) ON route_id = $1 AND seq = c.s" SET_ATTEMPTS,
     .sqlite = "WITH c AS MATERIALIZED (SELECT * FROM " SQLITE_C ") " UPDATE_FROM("c") " AND seq $3"};
 static const DbQuery DELETE_ENDED = {"DELETE FROM outbox_retry WHERE route_id = $1 AND seq $3"};
 static const DbQuery ALERT = {
@@ -120,9 +126,9 @@ static void add_change(GString *json, const Db *db, const Change *change)
 static int64_t copy(Db *db, int64_t route_id, const char *json, Target target, const char *table, GError **error)
 {
     const char *condition = g_str_equal(table, "outbox_retry") ? "AND route_id = $1" : "";
-    return db_change(db, &COPY,
-                     DB_ARGS(db_int(route_id), db_text(json), db_sql(INSERTS[target]), db_sql(table), db_sql(condition)),
-                     error);
+    return db_change(
+        db, &COPY, DB_ARGS(db_int(route_id), db_text(json), db_sql(INSERTS[target]), db_sql(table), db_sql(condition)),
+        error);
 }
 
 /* Each returns how many of the messages it found, or -1. */
@@ -179,13 +185,15 @@ static bool write_alerts(Db *db, int64_t route_id, const GArray *changes, GError
         const Change *change = &g_array_index(changes, Change, i);
         if (change->fate == FATE_DEAD) {
             char *cause = error_cause(change->attempts.last_error);
-            g_hash_table_replace(counts, cause, GUINT_TO_POINTER(GPOINTER_TO_UINT(g_hash_table_lookup(counts, cause)) + 1));
+            g_hash_table_replace(counts, cause,
+                                 GUINT_TO_POINTER(GPOINTER_TO_UINT(g_hash_table_lookup(counts, cause)) + 1));
         }
     }
     GHashTableIter causes;
     g_hash_table_iter_init(&causes, counts);
     for (void *cause = NULL, *count = NULL; g_hash_table_iter_next(&causes, &cause, &count);) {
-        if (db_change(db, &ALERT, DB_ARGS(db_int(route_id), db_text(cause), db_int(GPOINTER_TO_UINT(count))), error) < 0)
+        if (db_change(db, &ALERT, DB_ARGS(db_int(route_id), db_text(cause), db_int(GPOINTER_TO_UINT(count))), error) <
+            0)
             return false;
     }
     return true;

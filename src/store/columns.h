@@ -3,15 +3,15 @@
 
 #include "db/db.h"
 
-#define MESSAGE_COLUMNS                                                                                                \
+#define MESSAGE_COLUMNS \
     "id, created_at, logged_at, deliver_at, size, topic, msg_key, idempotency_key, headers, payload, payload_bytes"
 
 /* What columns_message reads. Rows that fail the condition come without their content. */
-#define MESSAGE_SELECT(when)                                                                                           \
-    "seq, id, created_at, logged_at, deliver_at, size, "                                                               \
-    "CASE WHEN " when " THEN topic ELSE substr(topic, 1, 256) END, "                                                   \
-    "CASE WHEN " when " THEN msg_key ELSE substr(msg_key, 1, 513) END, "                                               \
-    "CASE WHEN " when " THEN idempotency_key END, CASE WHEN " when " THEN headers END, "                               \
+#define MESSAGE_SELECT(when)                                                             \
+    "seq, id, created_at, logged_at, deliver_at, size, "                                 \
+    "CASE WHEN " when " THEN topic ELSE substr(topic, 1, 256) END, "                     \
+    "CASE WHEN " when " THEN msg_key ELSE substr(msg_key, 1, 513) END, "                 \
+    "CASE WHEN " when " THEN idempotency_key END, CASE WHEN " when " THEN headers END, " \
     "CASE WHEN " when " THEN payload END, CASE WHEN " when " THEN payload_bytes END"
 
 enum {

@@ -50,7 +50,8 @@ static bool choose_due(Db *db, Choice *choice, int64_t *next_due_us, GError **er
         int64_t due_at_us = db_rows_int(rows, row, 4);
         if (numbers_contain(request->loaded, seq))
             continue;
-        if (due_at_us > request->now_us || choice->seqs->len == request->max_rows || choice->bytes >= request->max_bytes) {
+        if (due_at_us > request->now_us || choice->seqs->len == request->max_rows ||
+            choice->bytes >= request->max_bytes) {
             *next_due_us = due_at_us;
             break;
         }

@@ -7,8 +7,8 @@
 
 #define OCTETS(column) "COALESCE(octet_length(" column "), 0)"
 #define SQLITE_OCTETS(column) "COALESCE(length(CAST(" column " AS BLOB)), 0)"
-#define ROW_SIZE(OF)                                                                                                   \
-    "0 + " OF("topic") " + " OF("msg_key") " + " OF("idempotency_key") " + " OF("headers") " + " OF(                   \
+#define ROW_SIZE(OF)                                                                                 \
+    "0 + " OF("topic") " + " OF("msg_key") " + " OF("idempotency_key") " + " OF("headers") " + " OF( \
         "payload") " + " OF("payload_bytes")
 
 #define PEEKED(OF) "id, " ROW_SIZE(OF) ", CASE WHEN " OF("topic") " <= 1024 THEN topic END, (SELECT {now})"
@@ -16,8 +16,8 @@
 #define ABOVE " FROM outbox_message WHERE id >= $2" IN_ORDER
 #define IN_RANGES " FROM outbox_message WHERE $2" IN_ORDER
 /* PostgreSQL cannot walk an index in order for a list of ranges, so it gets one short walk for each. */
-#define IN_EACH_RANGE(columns)                                                                                         \
-    "SELECT m.* FROM (VALUES $2) r (low, high), LATERAL (SELECT " columns                                              \
+#define IN_EACH_RANGE(columns)                                            \
+    "SELECT m.* FROM (VALUES $2) r (low, high), LATERAL (SELECT " columns \
     " FROM outbox_message WHERE id BETWEEN r.low AND r.high" IN_ORDER ") m" IN_ORDER
 
 static const DbQuery PEEK_ABOVE = {"SELECT " PEEKED(OCTETS) ABOVE, .sqlite = "SELECT " PEEKED(SQLITE_OCTETS) ABOVE};
@@ -33,9 +33,10 @@ static const DbQuery WRITERS = {
                 " AND database = (SELECT oid FROM pg_database WHERE datname = current_database())",
     .may_scan = true};
 
-#define COPY(OF, from)                                                                                                 \
-    "INSERT INTO outbox_log (seq, " MESSAGE_COLUMNS ") SELECT $1, id, {intake_created_at}, $3, {intake_deliver_at}, "  \
-    ROW_SIZE(OF) ", topic, msg_key, idempotency_key, headers, payload, payload_bytes FROM " from
+#define COPY(OF, from)                                                          \
+    "INSERT INTO outbox_log (seq, " MESSAGE_COLUMNS                             \
+    ") SELECT $1, id, {intake_created_at}, $3, {intake_deliver_at}, " ROW_SIZE( \
+        OF) ", topic, msg_key, idempotency_key, headers, payload, payload_bytes FROM " from
 
 static const DbQuery MOVE = {
     .postgres = "WITH moved AS (DELETE FROM outbox_message WHERE id $2 RETURNING *) " COPY(OCTETS, "moved"),
@@ -87,7 +88,8 @@ char **intake_hidden_writers(Db *db, bool prepared_only, GError **error)
 }
 
 /* An expression that numbers the ids densely: arithmetic for each unbroken run, found by bisection. */
-static void write_numbering(GString *sql, const int64_t *ids, size_t count, int64_t first_seq) // NOLINT(misc-no-recursion)
+static void write_numbering(GString *sql, const int64_t *ids, size_t count,
+                            int64_t first_seq) // NOLINT(misc-no-recursion)
 {
     if ((uint64_t)ids[count - 1] - (uint64_t)ids[0] == count - 1) {
         g_string_append_printf(sql, "id - (%" PRId64 ") + %" PRId64, ids[0], first_seq);

@@ -4,7 +4,12 @@
 #include "core/gaps.h"
 #include "db/db.h"
 
-enum { PEEK_ID, PEEK_SIZE, PEEK_TOPIC, PEEK_NOW };
+enum {
+    PEEK_ID,
+    PEEK_SIZE,
+    PEEK_TOPIC,
+    PEEK_NOW
+};
 
 /* The first committed rows in the ranges, by id and from one snapshot. An absurdly long topic comes as NULL. */
 DbRows *intake_peek(Db *db, const IdRange *ranges, size_t range_count, size_t max_rows, GError **error);

@@ -75,11 +75,11 @@ bool lease_fence(Db *db, const Lease *lease, LeaseRow *row, GError **error)
 bool lease_advance(Db *db, const LeaseRow *expected, int64_t position, GError **error)
 {
     const Lease *lease = &expected->lease;
-    int64_t moved = db_change(db, &ADVANCE,
-                              DB_ARGS(db_int(lease->route_id), db_int(lease->shard), db_int(lease->owner_id),
-                                      db_int(lease->token), db_int(expected->position), db_int(expected->version),
-                                      db_int(position)),
-                              error);
+    int64_t moved =
+        db_change(db, &ADVANCE,
+                  DB_ARGS(db_int(lease->route_id), db_int(lease->shard), db_int(lease->owner_id), db_int(lease->token),
+                          db_int(expected->position), db_int(expected->version), db_int(position)),
+                  error);
     return moved > 0 || (moved == 0 && outbox_fail(error, OUTBOX_ERROR_STALE, "the lease's row has changed"));
 }
 

@@ -6,10 +6,15 @@
 #include "store/columns.h"
 
 /* In this order: entries move from the first to the second, so one that moves in between is still found. */
-enum { IN_LOG, IN_ARCHIVE, PLACES };
+enum {
+    IN_LOG,
+    IN_ARCHIVE,
+    PLACES
+};
 
 #define ANCHOR_FROM(table) "SELECT id, logged_at FROM " table " WHERE seq = $1"
-#define RANGE_FROM(table) "SELECT " MESSAGE_SELECT("size <= $3 AND seq > $1") " FROM " table " WHERE seq BETWEEN $1 AND $2"
+#define RANGE_FROM(table) \
+    "SELECT " MESSAGE_SELECT("size <= $3 AND seq > $1") " FROM " table " WHERE seq BETWEEN $1 AND $2"
 
 static const DbQuery ANCHOR[PLACES] = {{ANCHOR_FROM("outbox_log")}, {ANCHOR_FROM("outbox_archive")}};
 static const DbQuery RANGE[PLACES] = {{RANGE_FROM("outbox_log")}, {RANGE_FROM("outbox_archive")}};

@@ -1,8 +1,20 @@
 store_dep = declare_dependency(
   link_with: static_library('store',
+    'archive.c',
+    'catalog.c',
+    'changes.c',
+    'checkpoint.c',
+    'columns.c',
+    'due.c',
+    'intake.c',
+    'lease.c',
+    'log.c',
+    'queues.c',
+    'routes.c',
     'schema.c',
     'schema_text.c',
+    'topics.c',
     sql_files_header,
     include_directories: include_directories('../..'),
-    dependencies: db_dep),
-  dependencies: db_dep)
+    dependencies: [config_dep, db_dep]),
+  dependencies: [config_dep, db_dep])

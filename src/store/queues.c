@@ -7,10 +7,11 @@
 #define KEYS_PER_PAGE 20000
 
 /* Worded so that only the queue's index can answer, whatever the planner believes about the table. */
-#define QUEUE(table, key)                                                                                              \
-    " FROM " table " WHERE route_id = $1 AND holds = 1 AND key_hash BETWEEN " key " AND " key " ORDER BY key_hash, seq"
-#define MYSQL_QUEUE(table, key)                                                                                        \
-    " FROM " table " FORCE INDEX (" table "_queue) WHERE route_id = $1 AND holds = 1 AND key_hash = " key              \
+#define QUEUE(table, key)                                                                                            \
+    " FROM " table " WHERE route_id = $1 AND holds = 1 AND key_hash BETWEEN " key " AND " key " ORDER BY key_hash, " \
+                                                                                              "seq"
+#define MYSQL_QUEUE(table, key)                                                                           \
+    " FROM " table " FORCE INDEX (" table "_queue) WHERE route_id = $1 AND holds = 1 AND key_hash = " key \
     " ORDER BY seq"
 #define FIRST(OF, table, key) "(SELECT seq" OF(table, key) " LIMIT 1)"
 #define FIRSTS(OF) "SELECT c.k, " FIRST(OF, "outbox_retry", "c.k") ", " FIRST(OF, "outbox_dead", "c.k") " FROM "
@@ -30,8 +31,8 @@ static const DbQuery LET_PASS = {"UPDATE outbox_dead SET holds = 0 WHERE route_i
 
 /* A format, with the key as its first argument and the limit as its second. */
 #define KEY "%1$" PRId64
-#define QUEUE_START(OF)                                                                                                \
-    "SELECT * FROM (SELECT key_hash, seq, size, due_at, " FIRST(OF, "outbox_dead", KEY) " AS first_dead" OF(          \
+#define QUEUE_START(OF)                                                                                      \
+    "SELECT * FROM (SELECT key_hash, seq, size, due_at, " FIRST(OF, "outbox_dead", KEY) " AS first_dead" OF( \
         "outbox_retry", KEY) " LIMIT %2$zu) q"
 static const DbQuery QUEUE_STARTS = {"$2 ORDER BY 1, 2"};
 
@@ -131,7 +132,8 @@ int64_t queues_pass_dead(Db *db, int64_t route_id, int64_t shard, int64_t shards
         return -1;
     g_autoptr(GArray) seqs = numbers_of_column(rows, 0);
     g_autoptr(GArray) key_hashes = numbers_of_column(rows, 1);
-    if (change_seqs(db, &LET_PASS, route_id, seqs, error) < 0 || queues_advance(db, route_id, key_hashes, NULL, error) < 0)
+    if (change_seqs(db, &LET_PASS, route_id, seqs, error) < 0 ||
+        queues_advance(db, route_id, key_hashes, NULL, error) < 0)
         return -1;
     return seqs->len;
 }

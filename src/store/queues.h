@@ -27,7 +27,13 @@ int64_t queues_advance(Db *db, int64_t route_id, const GArray *key_hashes, GArra
 /* In a transaction: up to max_rows of the shard's dead letters stop holding their keys. Returns how many, or -1. */
 int64_t queues_pass_dead(Db *db, int64_t route_id, int64_t shard, int64_t shards, size_t max_rows, GError **error);
 
-enum { QUEUE_KEY_HASH, QUEUE_SEQ, QUEUE_SIZE, QUEUE_DUE_AT, QUEUE_FIRST_DEAD_SEQ };
+enum {
+    QUEUE_KEY_HASH,
+    QUEUE_SEQ,
+    QUEUE_SIZE,
+    QUEUE_DUE_AT,
+    QUEUE_FIRST_DEAD_SEQ
+};
 
 /* The first rows that outbox_retry has of each key's queue, by key and seq. */
 DbRows *queues_read(Db *db, int64_t route_id, const GArray *key_hashes, size_t rows_per_key, GError **error);

@@ -47,6 +47,9 @@ static const struct {
       "INTEGER PRIMARY KEY AUTOINCREMENT"}},
     {"{table_options}", {"", " ENGINE = InnoDB DEFAULT CHARACTER SET utf8mb4 COLLATE utf8mb4_bin"}},
     {"{key_index}", {"({key}) WHERE msg_key IS NOT NULL", "(msg_key(128))"}},
+    /* Partial where that is possible, which also keeps the planner from using them in place of the primary key. */
+    {"{where_due}", {" WHERE due_at IS NOT NULL", ""}},
+    {"{queue_index}", {"(route_id, key_hash, seq) WHERE holds = 1", "(route_id, holds, key_hash, seq)"}},
     /* With its definer's rights, a MySQL view would break once that account is dropped or is not restored. */
     {"{create_view}",
      {"CREATE OR REPLACE VIEW", "CREATE OR REPLACE SQL SECURITY INVOKER VIEW", "CREATE VIEW IF NOT EXISTS"}},

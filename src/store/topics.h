@@ -1,4 +1,5 @@
-/* Keeps outbox_topic, through which outbox_status knows which routes take a message. Only under the sequencer's lock. */
+/* Keeps outbox_topic, through which outbox_status knows which routes take a message. Only under the sequencer's lock.
+ */
 #pragma once
 
 #include "store/catalog.h"

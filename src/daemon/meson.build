@@ -1,0 +1,9 @@
+daemon_deps = [relay_dep]
+daemon_dep = declare_dependency(
+  link_with: static_library('daemon',
+    'daemon.c',
+    'logging.c',
+    'mailbox.c',
+    'pool.c',
+    dependencies: daemon_deps),
+  dependencies: daemon_deps)

@@ -1,0 +1,21 @@
+relay_deps = [store_dep, sink_dep]
+relay_dep = declare_dependency(
+  link_with: static_library('relay',
+    'archiver.c',
+    'beat.c',
+    'drain.c',
+    'flight.c',
+    'head.c',
+    'keeper.c',
+    'log_cache.c',
+    'relay.c',
+    'route.c',
+    'scan.c',
+    'sequencer.c',
+    'shard.c',
+    'shard_sync.c',
+    'source.c',
+    'timers.c',
+    'window.c',
+    dependencies: relay_deps),
+  dependencies: relay_deps)
