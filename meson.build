@@ -23,6 +23,10 @@ subdir('sql')
 subdir('src/store')
 subdir('src/sink')
 subdir('src/relay')
+subdir('src/ops')
 subdir('src/daemon')
+subdir('src/cli')
+
+executable('outboxd', 'src/cli/main.c', dependencies: cli_dep, install: true)
 
 subdir('tests/unit')

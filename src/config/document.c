@@ -226,7 +226,6 @@ static bool fill_scalar(Parser *parser, Node *node, GError **error)
 
 static Node *parse_node(Parser *parser, unsigned depth, GError **error);
 
-// NOLINTNEXTLINE(misc-no-recursion): bounded by DOCUMENT_MAX_DEPTH
 static bool fill_children(Parser *parser, Node *node, unsigned depth, GError **error)
 {
     if (depth == DOCUMENT_MAX_DEPTH)
@@ -245,7 +244,6 @@ static bool fill_children(Parser *parser, Node *node, unsigned depth, GError **e
 }
 
 /* Reads the node that starts with the current event. */
-// NOLINTNEXTLINE(misc-no-recursion): bounded by DOCUMENT_MAX_DEPTH
 static Node *parse_node(Parser *parser, unsigned depth, GError **error)
 {
     const yaml_event_t *event = &parser->event;

@@ -16,7 +16,6 @@ static void append_bounds(GString *page, const Setting *setting)
     }
 }
 
-// NOLINTNEXTLINE(misc-no-recursion): as deep as the table of settings
 static void append_section(GString *page, const Section *section, const char *path)
 {
     g_string_append(page, "| Key | Default | Range | Meaning |\n|---|---|---|---|\n");

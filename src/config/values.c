@@ -118,13 +118,14 @@ bool read_database_url(Reader *reader, const Node *node, void *field)
         if (g_str_has_prefix(url, SERVER_SCHEMES[i]))
             return true;
     }
-    if (!g_str_has_prefix(url, "sqlite:") || strcmp(url, "sqlite:") == 0)
+    const char *scheme = g_str_has_prefix(url, "sqlite://") ? "sqlite://" : "sqlite:";
+    if (!g_str_has_prefix(url, scheme) || strcmp(url, scheme) == 0)
         return reader_fail(reader, node,
                            "not a database URL\nhint: write postgresql://user:password@host/database, "
                            "mysql://user:password@host/database or sqlite:PATH");
-    char *path = url + strlen("sqlite:");
+    char *path = url + strlen(scheme);
     if (strcmp(path, ":memory:") != 0)
-        *(char **)field = reader_own(reader, g_strconcat("sqlite:", resolve_path(reader, path), NULL), g_free);
+        *(char **)field = reader_own(reader, g_strconcat(scheme, resolve_path(reader, path), NULL), g_free);
     return true;
 }
 

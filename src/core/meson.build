@@ -4,6 +4,7 @@ core_dep = declare_dependency(
     'base64.c',
     'error.c',
     'gaps.c',
+    'json_syntax.c',
     'message.c',
     'message_id.c',
     'retry.c',

@@ -14,8 +14,7 @@ bool text_is_plain(const char *text, size_t length)
     return ascii || g_utf8_validate_len(text, length, NULL);
 }
 
-/* Characters that move a terminal's cursor, break a line or reverse the text after them. */
-static bool disturbs_display(gunichar character)
+bool text_disturbs_display(uint32_t character)
 {
     return g_unichar_iscntrl(character) || (character >= 0x2028 && character <= 0x202e) ||
            (character >= 0x2066 && character <= 0x2069);
@@ -26,7 +25,7 @@ char *text_clean(const char *text, size_t length, size_t max_bytes)
     g_autofree char *valid = g_utf8_make_valid(text, (gssize)MIN(length, max_bytes + 4));
     GString *clean = g_string_new(NULL);
     for (const char *at = valid; *at != '\0'; at = g_utf8_next_char(at)) {
-        gunichar character = disturbs_display(g_utf8_get_char(at)) ? ' ' : g_utf8_get_char(at);
+        gunichar character = text_disturbs_display(g_utf8_get_char(at)) ? ' ' : g_utf8_get_char(at);
         if (clean->len + (size_t)g_unichar_to_utf8(character, NULL) > max_bytes)
             break;
         g_string_append_unichar(clean, character);

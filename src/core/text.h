@@ -3,9 +3,13 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 
 /* True for valid UTF-8 with no control character. */
 bool text_is_plain(const char *text, size_t length);
+
+/* True for a character that moves a terminal's cursor, breaks a line or reverses the text after it. */
+bool text_disturbs_display(uint32_t character);
 
 /* One line of valid UTF-8, at most max_bytes long: control and direction characters become spaces. Free with g_free. */
 char *text_clean(const char *text, size_t length, size_t max_bytes);

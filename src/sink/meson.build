@@ -7,7 +7,6 @@ sink_dep = declare_dependency(
     'http/http_sink.c',
     'http/judge.c',
     'http/signature.c',
-    'json_syntax.c',
     'senders.c',
     'sink.c',
     dependencies: sink_deps),

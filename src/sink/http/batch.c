@@ -3,9 +3,9 @@
 #include <openssl/evp.h>
 #include <string.h>
 
+#include "core/json_syntax.h"
 #include "http/headers.h"
 #include "sink/event.h"
-#include "sink/json_syntax.h"
 
 #define LARGEST_COPIED_BYTES (64 * KIB)
 #define ID_DIGITS 32

@@ -1,4 +1,4 @@
-#include "sink/json_syntax.h"
+#include "core/json_syntax.h"
 
 #include <string.h>
 
@@ -114,4 +114,18 @@ static const char *skip_value(const char *at, unsigned depth)
 bool json_is_one_value(Bytes text)
 {
     return skip_value(text.data, 0) == text.data + text.length && g_utf8_validate_len(text.data, text.length, NULL);
+}
+
+bool json_next_member(Bytes object, JsonMember *member)
+{
+    const char *before =
+        member->value.data == NULL ? object.data : skip_space(member->value.data + member->value.length);
+    const char *name = *before == '}' ? before : skip_space(before + 1);
+    if (*name == '}')
+        return false;
+    const char *value = skip_name(name);
+    g_assert(value != NULL);
+    member->name = (Bytes){name, (size_t)(skip_string(name) - name)};
+    member->value = (Bytes){value, (size_t)(skip_value(value, 1) - value)};
+    return true;
 }

@@ -7,3 +7,11 @@
 
 /* True for one value that any parser reads, with no space before or after it. A NUL must follow the text. */
 bool json_is_one_value(Bytes text);
+
+/* Both as they are written, quotes included. */
+typedef struct {
+    Bytes name, value;
+} JsonMember;
+
+/* Steps through an object that passed json_is_one_value, starting from a zeroed member. False after the last. */
+bool json_next_member(Bytes object, JsonMember *member);

@@ -1,0 +1,107 @@
+#include "ops/databases.h"
+
+#include "core/error.h"
+#include "core/suggest.h"
+#include "store/schema.h"
+
+#define REACH_TIMEOUT_US (3 * SECOND)
+#define STATEMENT_TIMEOUT_US (30 * SECOND)
+
+const DatabaseConfig *databases_pick(const Config *config, const char *name, GError **error)
+{
+    if (name == NULL && config->databases->len == 1)
+        return config->databases->pdata[0];
+    const DatabaseConfig *database = name != NULL ? config_database(config, name) : NULL;
+    if (database != NULL)
+        return database;
+    g_auto(GStrv) names = config_database_names(config);
+    g_autofree char *hint = suggest_hint(name != NULL ? name : "...", (const char *const *)names);
+    if (name == NULL)
+        outbox_fail(error, OUTBOX_ERROR_USAGE, "the config has several databases\nhint: add --database NAME; %s", hint);
+    else
+        outbox_fail(error, OUTBOX_ERROR_USAGE, "unknown database \"%s\"\nhint: %s", suggest_shown(name), hint);
+    return NULL;
+}
+
+Db *databases_open(const DatabaseConfig *database, DbOpenMode mode, GError **error)
+{
+    Db *db = db_new(database->url, mode, error);
+    if (db == NULL)
+        g_prefix_error(error, "database %s: ", database->name);
+    return db;
+}
+
+bool databases_reach(Db *db, int64_t *installation, GError **error)
+{
+    db_set_timeout(db, REACH_TIMEOUT_US);
+    bool reached = schema_check(db, installation, error);
+    db_set_timeout(db, STATEMENT_TIMEOUT_US);
+    return reached;
+}
+
+typedef struct {
+    const DatabaseConfig *database;
+    Db *db;
+    Result *entry;
+    DatabaseWork work;
+    const void *data;
+    GThread *thread;
+} Job;
+
+static void *run_job(void *data)
+{
+    const Job *job = data;
+    g_autoptr(GError) error = NULL;
+    bool done = job->work(job->db, job->database, job->entry, job->data, &error);
+    result_set_text(job->entry, "error", done ? NULL : error->message);
+    return NULL;
+}
+
+static void job_finish(void *data)
+{
+    const Job *job = data;
+    if (job->thread != NULL)
+        g_thread_join(job->thread);
+    db_free(job->db);
+}
+
+Result *databases_each(const Config *config, const char *name, DbOpenMode mode, DatabaseWork work, const void *data,
+                       GError **error)
+{
+    const DatabaseConfig *only = name != NULL ? databases_pick(config, name, error) : NULL;
+    if (name != NULL && only == NULL)
+        return NULL;
+    g_autoptr(Result) result = json_object_new_object();
+    Result *entries = result_set_list(result, "databases");
+    g_autoptr(GArray) jobs = g_array_new(false, false, sizeof(Job));
+    g_array_set_clear_func(jobs, job_finish);
+    for (size_t i = 0; i < config->databases->len; i++) {
+        const DatabaseConfig *database = config->databases->pdata[i];
+        if (only != NULL && database != only)
+            continue;
+        Job job = {database, databases_open(database, mode, error), result_add_object(entries), work, data};
+        if (job.db == NULL)
+            return NULL;
+        result_set_text(job.entry, "name", database->name);
+        g_array_append_val(jobs, job);
+    }
+    for (size_t i = 0; i < jobs->len; i++) {
+        Job *job = &g_array_index(jobs, Job, i);
+        job->thread = g_thread_new("database", run_job, job);
+    }
+    g_array_set_size(jobs, 0); /* waits for them */
+    return g_steal_pointer(&result);
+}
+
+bool databases_succeeded(const Result *result, GError **error)
+{
+    const Result *entries = json_object_object_get(result, "databases");
+    g_autoptr(GString) failures = g_string_new(NULL);
+    for (size_t i = 0; i < json_object_array_length(entries); i++) {
+        const Result *entry = json_object_array_get_idx(entries, i);
+        if (result_get_text(entry, "error") != NULL)
+            g_string_append_printf(failures, "%sdatabase %s: %s", failures->len > 0 ? "\n" : "",
+                                   result_get_text(entry, "name"), result_get_text(entry, "error"));
+    }
+    return failures->len == 0 || outbox_fail(error, OUTBOX_ERROR_FAILED, "%s", failures->str);
+}

@@ -1,0 +1,53 @@
+#include "ops/result.h"
+
+#include "core/units.h"
+
+Result *result_text(const char *text)
+{
+    if (text == NULL)
+        return NULL;
+    g_autofree char *valid = g_utf8_make_valid(text, -1);
+    return json_object_new_string(valid);
+}
+
+void result_set_text(Result *object, const char *key, const char *text)
+{
+    json_object_object_add(object, key, result_text(text));
+}
+
+void result_set_int(Result *object, const char *key, int64_t value)
+{
+    json_object_object_add(object, key, json_object_new_int64(value));
+}
+
+void result_set_bool(Result *object, const char *key, bool value)
+{
+    json_object_object_add(object, key, json_object_new_boolean(value));
+}
+
+void result_set_age(Result *object, const char *key, int64_t time_us, int64_t now_us)
+{
+    double seconds = MAX((double)now_us - (double)time_us, 0) / SECOND;
+    char digits[G_ASCII_DTOSTR_BUF_SIZE];
+    g_ascii_formatd(digits, sizeof digits, "%.3f", seconds);
+    json_object_object_add(object, key, time_us != NEVER ? json_object_new_double_s(seconds, digits) : NULL);
+}
+
+Result *result_set_list(Result *object, const char *key)
+{
+    Result *list = json_object_new_array();
+    json_object_object_add(object, key, list);
+    return list;
+}
+
+Result *result_add_object(Result *list)
+{
+    Result *object = json_object_new_object();
+    json_object_array_add(list, object);
+    return object;
+}
+
+const char *result_get_text(const Result *object, const char *key)
+{
+    return json_object_get_string(json_object_object_get(object, key));
+}

@@ -1,0 +1,12 @@
+/* Inserts into outbox_message, as an application would. */
+#pragma once
+
+#include "db/db.h"
+
+#define ENQUEUE_MAX_ROWS 500
+
+/* One statement for 1 to ENQUEUE_MAX_ROWS rows, in their order. Only their content and deliver_at_us are read. */
+bool enqueue_rows(Db *db, const MessageRow *rows, size_t count, GError **error);
+
+/* In a transaction: inserts one row and tells what its message id is made of. */
+bool enqueue_one(Db *db, const MessageRow *row, MessageOrigin *origin, GError **error);
