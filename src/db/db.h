@@ -48,7 +48,8 @@ typedef struct {
     const char *sqlite;
     /*
      * Queues defeat PostgreSQL's statistics, so its planner is held to index scans unless this is set.
-     * It then also prefers any index that gives the ORDER BY to one that fits the WHERE.
+     * It then also prefers any index that gives the ORDER BY to one that fits the WHERE. No setting keeps a
+     * join from reading its inner table whole for each row: look rows up with LATERAL (... LIMIT 1) or = ANY.
      */
     bool may_scan;
     /* On MySQL, also see rows that are not committed. Only outside a transaction. */

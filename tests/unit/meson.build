@@ -2,6 +2,7 @@
 unit_tests = {
   'config': config_dep,
   'db': db_dep,
+  'db_schema': store_dep,
 }
 
 foreach name, layer : unit_tests

@@ -1,47 +1,8 @@
-/* The driver suite. It runs on the empty database that OUTBOXD_TEST_URL names, or else on a temporary SQLite file. */
-#include <glib/gstdio.h>
+/* What every driver must do. */
 #include <string.h>
 
 #include "core/error.h"
-#include "db/db.h"
-
-static const char *url;
-
-static Db *open_db(void)
-{
-    g_autoptr(GError) error = NULL;
-    Db *db = db_new(url, DB_OPEN_CREATE, &error);
-    g_assert_no_error(error);
-    return db;
-}
-
-static DbDialect dialect(const Db *db)
-{
-    return db_traits(db)->dialect;
-}
-
-static DbRows *rows_of(Db *db, const DbQuery *query, const DbArg *args)
-{
-    g_autoptr(GError) error = NULL;
-    DbRows *rows = db_run(db, query, args, &error);
-    g_assert_no_error(error);
-    return rows;
-}
-
-static int64_t number(Db *db, const char *sql, const DbArg *args)
-{
-    g_autoptr(DbRows) rows = rows_of(db, &(DbQuery){sql}, args);
-    g_assert_cmpuint(db_rows_count(rows), ==, 1);
-    return db_rows_int(rows, 0, 0);
-}
-
-static int64_t change(Db *db, const char *sql, const DbArg *args)
-{
-    g_autoptr(GError) error = NULL;
-    int64_t changed = db_change(db, &(DbQuery){sql}, args, &error);
-    g_assert_no_error(error);
-    return changed;
-}
+#include "db_suite.h"
 
 static void assert_fails(Db *db, const DbQuery *query, const DbArg *args, DbError code)
 {
@@ -365,7 +326,7 @@ static void test_read_only_is_unavailable(void)
 static bool check_plans(Db *db, void *data G_GNUC_UNUSED, GError **error G_GNUC_UNUSED)
 {
     for (int turn = 0; turn < 3; turn++) {
-        DbQuery query = {"EXPLAIN (FORMAT YAML) SELECT * FROM item a {join} item b ON b.id = a.id"
+        DbQuery query = {"EXPLAIN (FORMAT YAML) SELECT * FROM item a, LATERAL (SELECT * FROM item WHERE id = a.id LIMIT 1) b"
                          " WHERE a.id > $1 ORDER BY a.id LIMIT 1000",
                          .may_scan = turn == 1};
         g_autoptr(DbRows) plan = rows_of(db, &query, DB_ARGS(db_int(0)));
@@ -432,14 +393,9 @@ static void test_sqlite_file_is_only_made_when_asked(void)
     g_assert_false(g_file_test(path, G_FILE_TEST_EXISTS));
 }
 
-#define ADD(name) g_test_add_func("/db/" #name, test_##name)
-
 int main(int argc, char **argv)
 {
-    g_test_init(&argc, &argv, NULL);
-    g_autofree char *directory = g_dir_make_tmp("outboxd-XXXXXX", NULL);
-    g_autofree char *own_url = g_strconcat("sqlite:", directory, "/test.db", NULL);
-    url = g_getenv("OUTBOXD_TEST_URL") != NULL ? g_getenv("OUTBOXD_TEST_URL") : own_url;
+    suite_init(&argc, &argv);
     g_autoptr(Db) db = open_db();
 
     ADD(arguments_go_in_any_order);
@@ -466,9 +422,5 @@ int main(int argc, char **argv)
     }
     if (dialect(db) == DB_POSTGRES)
         ADD(postgres_uses_indexes_whatever_its_statistics);
-
-    int status = g_test_run();
-    g_remove(own_url + strlen("sqlite:"));
-    g_rmdir(directory);
-    return status;
+    return suite_run();
 }
