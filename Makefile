@@ -38,6 +38,7 @@ test-sanitize:
 
 test-newest: build
 	@tools/install test
+	ninja -C build tests/unit/test_db tests/unit/test_db_schema
 	$(PYTEST) --engines postgres-newest,mysql-newest
 
 # ARGS names scenarios and options: make bench ARGS='peers --runs 5'

@@ -131,12 +131,12 @@ FROM (
     UNION ALL
     SELECT route_id, id, created_at, topic, {key}, 'DEAD', retry_count, NULL, last_error FROM outbox_dead
     UNION ALL
-    SELECT route_id, id, created_at, topic, {key}, CASE WHEN discarded = 1 THEN 'DISCARDED' ELSE 'SUCCESS' END,
-        retry_count, NULL, last_error
+    SELECT route_id, id, created_at, topic, {key},
+        CASE WHEN discarded = 1 THEN 'DISCARDED' ELSE 'SUCCESS' END AS status, retry_count, NULL, last_error
     FROM outbox_history
     UNION ALL
     SELECT f.route_id, l.id, l.created_at, l.topic, l.msg_key,
-        CASE WHEN l.seq <= p.position_seq THEN 'SUCCESS' ELSE 'INIT' END, 0, NULL, NULL
+        CASE WHEN l.seq <= p.position_seq THEN 'SUCCESS' ELSE 'INIT' END AS status, 0, NULL, NULL
     FROM (
         SELECT seq, id, created_at, topic, {key} AS msg_key FROM outbox_log
         UNION ALL
@@ -151,7 +151,8 @@ FROM (
         AND NOT EXISTS (SELECT 1 FROM outbox_history x WHERE x.route_id = f.route_id AND x.seq = l.seq)
     UNION ALL
     -- Not sequenced yet, so its routes are not known yet.
-    SELECT 0, id, {intake_created_at}, topic, {key}, 'INIT', 0, NULL, NULL FROM outbox_message
+    -- Without an alias here, MySQL cannot restore a dump of this view.
+    SELECT 0, id, {intake_created_at} AS created_at, topic, {key}, 'INIT', 0, NULL, NULL FROM outbox_message
 ) m
 CROSS JOIN outbox_schema s
 LEFT JOIN outbox_route r ON r.route_id = m.route_id;

@@ -4,6 +4,8 @@ import os
 import socket
 import subprocess
 from contextlib import closing
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import pytest
 
@@ -38,12 +40,18 @@ def test_suite_passes_under_unhelpful_defaults(lab, engine, suite):
     run_suite(suite, database.url)
 
 
+@pytest.mark.engines("postgres", "mysql")
+def test_suite_passes_over_tls(lab, engine, authority):
+    database = lab.database(lab.server(engine, tls=authority.issue()), init=False)
+    options = {"sslmode": "require"} if engine.dialect == "postgres" else {"ssl-mode": "REQUIRED"}
+    run_suite("test_db", database.url_with(options=options))
+
+
 @pytest.fixture
 def pooled_url(empty_database):
     """Through PgBouncer in transaction mode."""
-    with closing(Port()) as port:
-        directory = empty_database.address.sqlite_file(empty_database.name).with_suffix("")
-        directory.mkdir()
+    with closing(Port()) as port, TemporaryDirectory(prefix="outboxd-pgbouncer-") as name:
+        directory = Path(name)
         (directory / "users").write_text(f'"{USER}" "{PASSWORD}"\n')
         (directory / "pgbouncer.ini").write_text(
             f"[databases]\n* = host={HOST} port={empty_database.address.port}\n"

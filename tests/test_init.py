@@ -196,7 +196,13 @@ def test_mysql_deliver_at_is_an_instant_in_the_producers_zone_and_survives_a_dum
             session.query(statement)
 
     zones = {"+00:00": UTC, "+08:00": ZoneInfo("Etc/GMT-8"), "Berlin": ZoneInfo("Europe/Berlin")}
-    times = ["2030-01-15 12:00:00.000001", "2030-07-15 12:00", "2038-01-19 12:00", "2050-03-27 01:59", "2050-03-27 03:00"]
+    times = [
+        "2030-01-15 12:00:00.000001",
+        "2030-07-15 12:00",
+        "2038-01-19 12:00",
+        "2050-03-27 01:59",
+        "2050-03-27 03:00",
+    ]
     expected = []
     with closing(database.connect()) as session:
         for name, zone in zones.items():
@@ -213,3 +219,13 @@ def test_mysql_deliver_at_is_an_instant_in_the_producers_zone_and_survives_a_dum
     run_script(restored, mysql_tool(database, "mariadb-dump"))
     assert restored.query(instants) == [*expected, (None,)]
     assert restored.status() == database.status()
+
+
+@pytest.mark.engines("mysql")
+@pytest.mark.no_audit
+@pytest.mark.parametrize("time", ["0001-01-01", "1969-12-31 23:59:59", "1970-01-01", "9999-12-31 23:59:59.999999"])
+def test_mysql_deliver_at_never_fails_a_strict_producer(database, time):
+    with closing(database.connect()) as session:
+        session.query("SET sql_mode = 'TRADITIONAL', time_zone = '+08:00'")
+        session.query("INSERT INTO outbox_message (topic, deliver_at) VALUES ('t', ?)", time)
+    assert ((database.value("SELECT deliver_at_us FROM outbox_message") or 0) > 0) == time.startswith("9999")

@@ -1,5 +1,7 @@
 /* What every driver must do. */
+#include <netinet/in.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "core/error.h"
 #include "db_suite.h"
@@ -66,7 +68,8 @@ static void test_bytes_survive_at_every_size(void)
     for (size_t i = 0; i < 16 * MIB; i++)
         data[i] = (char)(i + i / 251);
     for (size_t i = 0; i < G_N_ELEMENTS(sizes); i++) {
-        change(db, "UPDATE item SET data = $1, body = $2", DB_ARGS(db_bytes((Bytes){data, sizes[i]}), db_text("订单😀")));
+        change(db, "UPDATE item SET data = $1, body = $2",
+               DB_ARGS(db_bytes((Bytes){data, sizes[i]}), db_text("订单😀")));
         const char *reads[] = {"SELECT data, body FROM item WHERE id = $1", "SELECT data, body FROM item WHERE id = 1"};
         for (size_t read = 0; read < G_N_ELEMENTS(reads); read++) {
             g_autoptr(DbRows) rows = rows_of(db, &(DbQuery){reads[read]}, DB_ARGS(db_int(1)));
@@ -198,6 +201,40 @@ static void test_missed_deadline_drops_the_connection(void)
     g_assert_cmpint(db_connection_count(db), ==, 2);
 }
 
+static void test_deadline_holds_in_the_middle_of_a_result(void)
+{
+    static const DbQuery TRICKLE = {
+        .postgres = "SELECT repeat('x', 100000), pg_sleep(5 * (id - 1)) FROM item WHERE id > $1 ORDER BY id",
+        .mysql = "SELECT REPEAT('x', 100000), SLEEP(5 * (id - 1)) FROM item WHERE id > $1 ORDER BY id",
+    };
+    g_autoptr(Db) db = open_with_items();
+    const DbArg bounds[] = {db_int(0), db_sql("0")};
+    for (size_t i = 0; i < G_N_ELEMENTS(bounds); i++) {
+        db_set_timeout(db, 10 * SECOND);
+        g_assert_cmpint(number(db, "SELECT 7", NULL), ==, 7);
+        db_set_timeout(db, 200 * MILLISECOND);
+        assert_fails(db, &TRICKLE, DB_ARGS(bounds[i]), DB_ERROR_UNAVAILABLE);
+    }
+}
+
+static void test_silent_server_is_given_up(void)
+{
+    int listener = socket(AF_INET, SOCK_STREAM, 0);
+    struct sockaddr_in address = {.sin_family = AF_INET, .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
+    socklen_t length = sizeof address;
+    g_assert_no_errno(bind(listener, (struct sockaddr *)&address, length));
+    g_assert_no_errno(listen(listener, 4));
+    g_assert_no_errno(getsockname(listener, (struct sockaddr *)&address, &length));
+    const char *schemes[] = {"postgresql", "mysql"};
+    for (size_t i = 0; i < G_N_ELEMENTS(schemes); i++) {
+        g_autofree char *silent = g_strdup_printf("%s://u:private@127.0.0.1:%d/d", schemes[i], ntohs(address.sin_port));
+        g_autoptr(Db) db = db_new(silent, DB_OPEN_EXISTING, NULL);
+        db_set_timeout(db, 50 * MILLISECOND);
+        assert_fails(db, &(DbQuery){"SELECT 1"}, NULL, DB_ERROR_UNAVAILABLE);
+    }
+    close(listener);
+}
+
 static void *interrupt_soon(void *db)
 {
     g_usleep(50 * MILLISECOND);
@@ -326,9 +363,10 @@ static void test_read_only_is_unavailable(void)
 static bool check_plans(Db *db, void *data G_GNUC_UNUSED, GError **error G_GNUC_UNUSED)
 {
     for (int turn = 0; turn < 3; turn++) {
-        DbQuery query = {"EXPLAIN (FORMAT YAML) SELECT * FROM item a, LATERAL (SELECT * FROM item WHERE id = a.id LIMIT 1) b"
-                         " WHERE a.id > $1 ORDER BY a.id LIMIT 1000",
-                         .may_scan = turn == 1};
+        DbQuery query = {
+            "EXPLAIN (FORMAT YAML) SELECT * FROM item a, LATERAL (SELECT * FROM item WHERE id = a.id LIMIT 1) b"
+            " WHERE a.id > $1 ORDER BY a.id LIMIT 1000",
+            .may_scan = turn == 1};
         g_autoptr(DbRows) plan = rows_of(db, &query, DB_ARGS(db_int(0)));
         g_assert_cmpint(strstr(db_rows_text(plan, 0, 0), "Seq Scan") != NULL, ==, query.may_scan);
         g_assert_true(query.may_scan || strstr(db_rows_text(plan, 0, 0), "Index Cond: \"(id = a.id)") != NULL);
@@ -410,6 +448,7 @@ int main(int argc, char **argv)
     ADD(lock_wait_ends_as_a_conflict);
     ADD(missed_deadline_drops_the_connection);
     ADD(interrupt_ends_this_call_and_the_next);
+    ADD(silent_server_is_given_up);
     ADD(read_only_is_unavailable);
     ADD(bad_urls_are_refused_without_their_password);
     if (db_traits(db)->single_writer) {
@@ -422,5 +461,8 @@ int main(int argc, char **argv)
     }
     if (dialect(db) == DB_POSTGRES)
         ADD(postgres_uses_indexes_whatever_its_statistics);
+    /* Last, since the server goes on with the statement and holds the table. */
+    if (!db_traits(db)->single_writer)
+        ADD(deadline_holds_in_the_middle_of_a_result);
     return suite_run();
 }
