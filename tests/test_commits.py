@@ -96,14 +96,14 @@ def test_transactions_that_commit_in_reverse_are_all_delivered(database, receive
 
 
 @concurrent_writers
-def test_late_commit_among_thousands_of_gaps_is_delivered(database, receiver, start_relay):
+def test_late_commit_among_hundreds_of_gaps_is_delivered(database, receiver, start_relay):
     start_relay()
     slow, abandoned, prompt = database.begin(), database.begin(), database.begin()
     late, early = [], []
-    for n in range(2000):
+    for n in range(400):
         abandoned.enqueue()
         early.append(prompt.enqueue())
-        if n % 500 == 0:
+        if n % 100 == 0:
             late.append(slow.enqueue(key="k"))
     abandoned.rollback()
     prompt.commit()

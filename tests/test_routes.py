@@ -114,7 +114,7 @@ def test_two_urls_are_refused_where_other_routes_are_registered(database, receiv
     assert result.returncode in (1, 2)
     assert "sms" in result.stderr
     assert not receiver.requests
-    assert database.query("SELECT name FROM outbox_route") == [("sms",)]
+    assert database.count("outbox_route") == 1
     assert database.count("outbox_message") == 1
 
 

@@ -33,15 +33,18 @@ static const DbQuery WRITERS = {
                 " AND database = (SELECT oid FROM pg_database WHERE datname = current_database())",
     .may_scan = true};
 
-#define COPY(OF, from)                                                          \
+#define COPY(OF, names, from)                                                   \
     "INSERT INTO outbox_log (seq, " MESSAGE_COLUMNS                             \
     ") SELECT $1, id, {intake_created_at}, $3, {intake_deliver_at}, " ROW_SIZE( \
-        OF) ", topic, msg_key, idempotency_key, headers, payload, payload_bytes FROM " from
+        OF) ", " names ", idempotency_key, headers, payload, payload_bytes FROM " from
+#define NAMES "topic, msg_key"
+/* A driver may bind text as a blob, which SQLite would never find equal to the same text. */
+#define SQLITE_NAMES "CAST(topic AS TEXT), CAST(msg_key AS TEXT)"
 
 static const DbQuery MOVE = {
-    .postgres = "WITH moved AS (DELETE FROM outbox_message WHERE id $2 RETURNING *) " COPY(OCTETS, "moved"),
-    .mysql = COPY(OCTETS, "outbox_message WHERE id $2"),
-    .sqlite = COPY(SQLITE_OCTETS, "outbox_message WHERE id $2")};
+    .postgres = "WITH moved AS (DELETE FROM outbox_message WHERE id $2 RETURNING *) " COPY(OCTETS, NAMES, "moved"),
+    .mysql = COPY(OCTETS, NAMES, "outbox_message WHERE id $2"),
+    .sqlite = COPY(SQLITE_OCTETS, SQLITE_NAMES, "outbox_message WHERE id $2")};
 /* MySQL answers a list or a range of ids by reading beyond it, and would wait there for a producer's open row. */
 static const DbQuery DELETE_COPIED = {
     .mysql = "DELETE m FROM outbox_log l STRAIGHT_JOIN outbox_message m FORCE INDEX (PRIMARY) ON m.id = l.id"

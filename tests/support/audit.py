@@ -41,7 +41,7 @@ def audit(
         rows = database.query("SELECT message_id, route, status FROM outbox_status")
         ids = {message_id for message_id, _, _ in rows}
         stored |= ids
-        faults += _compare_with_enqueued(database, ids, arrivals)
+        faults += _compare_with_enqueued(database, ids, [each for each in arrivals if each.message_id in ids])
         faults += _false_successes(rows, arrivals, watched)
     faults += [f"{each} arrived, but is in no database" for each in {a.message_id for a in arrivals} - stored]
     return faults

@@ -1,6 +1,7 @@
 """One way to run SQL on every engine."""
 
 import sqlite3
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -68,11 +69,16 @@ class Connection:
         cursor = self._execute(sql, arguments)
         return [tuple(row) for row in cursor.fetchall()] if cursor.description else []
 
-    def insert(self, sql: str, *arguments: object) -> int:
-        """Returns the new row's id."""
-        if self.dialect == "postgres":
-            return int(self.query(f"{sql} RETURNING id", *arguments)[0][0])
-        return int(self._execute(sql, arguments).lastrowid)
+    def insert(self, table: str, rows: Sequence[Mapping[str, object]]) -> list[int]:
+        """One statement for rows that have the same columns. Returns their ids."""
+        values = ", ".join([f"({', '.join('?' * len(rows[0]))})"] * len(rows))
+        sql = f"INSERT INTO {table} ({', '.join(rows[0])}) VALUES {values}"
+        arguments = tuple(value for row in rows for value in row.values())
+        if self.dialect != "mysql":
+            return sorted(row_id for (row_id,) in self.query(f"{sql} RETURNING id", *arguments))
+        first = int(self._execute(sql, arguments).lastrowid)
+        first -= 2**64 if first >= 2**63 else 0  # It is reported without a sign.
+        return list(range(first, first + len(rows)))
 
     def close(self) -> None:
         if self.dialect != "mysql" or self._driver.open:

@@ -58,26 +58,17 @@ class Transaction:
     def query(self, sql: str, *arguments: object) -> list[Row]:
         return self._connection.query(sql, *arguments)
 
-    def enqueue(
-        self,
-        payload: str | bytes | None = None,
-        /,
-        *,
-        topic: str = "test.event",
-        key: str | None = None,
-        **columns: Any,
-    ) -> Message:
-        """One plain INSERT. Bytes go in payload_bytes; without a payload it makes up a unique one."""
-        if payload is None:
-            payload = f'{{"n":{next(_serial_numbers)}}}'
-        row = {"topic": topic, "msg_key": key, "payload" if isinstance(payload, str) else "payload_bytes": payload}
-        row |= columns
-        sql = f"INSERT INTO outbox_message ({', '.join(row)}) VALUES ({', '.join('?' * len(row))})"
-        body = payload.encode() if isinstance(payload, str) else payload
-        message = Message(self._connection.insert(sql, *row.values()), topic, key, body)
-        self._messages.append(message)
-        self._database.messages.append(message)
-        return message
+    def enqueue(self, payload: str | bytes | None = None, /, **columns: Any) -> Message:
+        """One plain INSERT. `key` is short for msg_key, and bytes go in payload_bytes.
+
+        Without a payload it makes up a unique one; without a topic it uses test.event.
+        """
+        return self._insert([_row(payload, **columns)])[0]
+
+    def enqueue_many(self, count: int, *, keys: int = 0, **columns: Any) -> list[Message]:
+        """Messages with unique payloads, dealt out over that many keys."""
+        rows = [_row(None, **({"key": f"key-{n % keys}"} if keys else {}), **columns) for n in range(count)]
+        return [message for start in range(0, count, 500) for message in self._insert(rows[start : start + 500])]
 
     @contextmanager
     def undone(self) -> Iterator[None]:
@@ -115,6 +106,20 @@ class Transaction:
     def __exit__(self, error_type: object, *_: object) -> None:
         if self.is_open:
             self.commit() if error_type is None else self.rollback()
+
+    def _insert(self, rows: list[dict[str, Any]]) -> list[Message]:
+        messages = [
+            Message(
+                row_id,
+                row["topic"],
+                row["msg_key"],
+                row["payload"].encode() if "payload" in row else row["payload_bytes"],
+            )
+            for row_id, row in zip(self._connection.insert("outbox_message", rows), rows, strict=True)
+        ]
+        self._messages += messages
+        self._database.messages.extend(messages)
+        return messages
 
     def _end(self, verb: str) -> None:
         self.is_open = False
@@ -192,12 +197,10 @@ class Database:
         with self.begin() as transaction:
             return transaction.enqueue(payload, **columns)
 
-    def enqueue_many(self, count: int, *, keys: int = 0, **columns: Any) -> list[Message]:
-        """Commits messages in one transaction, dealt out over that many keys."""
+    def enqueue_many(self, count: int, **columns: Any) -> list[Message]:
+        """Commits messages in one transaction; see Transaction.enqueue_many."""
         with self.begin() as transaction:
-            return [
-                transaction.enqueue(**({"key": f"key-{n % keys}"} if keys else {}), **columns) for n in range(count)
-            ]
+            return transaction.enqueue_many(count, **columns)
 
     def status(self, **wanted: object) -> list[StatusRow]:
         """The rows of outbox_status, oldest first; only those with the wanted values, such as status="DEAD"."""
@@ -259,6 +262,19 @@ class Database:
         with closing(Connection(self.address)) as connection:
             for statement in statements:
                 connection.query(statement)
+
+
+def _row(
+    payload: str | bytes | None, /, topic: str = "test.event", key: str | None = None, **columns: Any
+) -> dict[str, Any]:
+    if payload is None:
+        payload = f'{{"n":{next(_serial_numbers)}}}'
+    return {
+        "topic": topic,
+        "msg_key": key,
+        "payload" if isinstance(payload, str) else "payload_bytes": payload,
+        **columns,
+    }
 
 
 def _as_text(value: Any) -> Any:

@@ -36,6 +36,7 @@ def spawn(
                 stderr=output,
                 env={**os.environ, **(env or {})},
                 cwd=cwd or log.parent,
+                start_new_session=True,  # Ctrl-C is for the parent, which then closes things in order.
             )
 
     return _spawner.submit(start).result()
