@@ -59,6 +59,9 @@ static DbError classify(unsigned code)
 static bool fail(const Db *db, MYSQL_STMT *prepared, GError **error)
 {
     const My *my = db->state;
+    /* A failed fetch leaves its error on the connection. */
+    if (prepared != NULL && mysql_stmt_errno(prepared) == 0)
+        prepared = NULL;
     unsigned code = prepared != NULL ? mysql_stmt_errno(prepared) : mysql_errno(my->connection);
     const char *state = prepared != NULL ? mysql_stmt_sqlstate(prepared) : mysql_sqlstate(my->connection);
     const char *text = prepared != NULL ? mysql_stmt_error(prepared) : mysql_error(my->connection);

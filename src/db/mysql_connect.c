@@ -1,6 +1,7 @@
 #include "db/mysql_connect.h"
 
 #include <errmsg.h>
+#include <glib-unix.h>
 #include <mysql/plugin_auth.h>
 #include <poll.h>
 #include <string.h>
@@ -99,7 +100,10 @@ static int guard_tls(MYSQL_PLUGIN_VIO *channel, MYSQL *connection)
         my_bool encrypt = false;
         mysql_options(connection, MYSQL_OPT_SSL_ENFORCE, &encrypt);
     }
-    return channel->write_packet(channel, NULL, 0) == 0 ? CR_OK : CR_ERROR;
+    if (channel->write_packet(channel, NULL, 0) != 0)
+        return CR_ERROR;
+    /* The TLS handshake, which that write began with, leaves the socket blocking, where no deadline would hold. */
+    return g_unix_set_fd_nonblocking((int)mysql_get_socket(connection), true, NULL) ? CR_OK : CR_ERROR;
 }
 
 static void *start_library(void *data G_GNUC_UNUSED)
