@@ -43,6 +43,7 @@ bool header_is_reserved(const char *name)
         "upgrade",
         "http2-settings",
         "expect",
+        "accept-encoding",
         NULL,
     };
     return g_strv_contains(NAMES, name);

@@ -32,8 +32,6 @@ HttpAnswer http_call(HttpCaller *caller, const HttpRequest *request)
     if (g_atomic_int_get(&caller->cancelled))
         return (HttpAnswer){.end = HTTP_NOT_SENT, .error = g_strdup("cancelled")};
 
-    /* Nobody has watched the kept connections since the last call. */
-    http_loop_turn(caller->loop, false);
     caller->waiting = true;
     http_loop_start(caller->loop, request, take_answer, caller);
     while (caller->waiting) {

@@ -56,7 +56,7 @@ void http_loop_cancel_all(HttpLoop *loop);
 /* Cancels first. */
 void http_loop_free(HttpLoop *loop);
 
-/* Never blocks. `done` is called once, within the target's timeout, and possibly before this returns. */
+/* Never blocks. `done` is called once, from a turn, within the target's timeout. */
 void http_loop_start(HttpLoop *loop, const HttpRequest *request, HttpDone done, void *data);
 
 /* Deals with what has happened. With `wait`, it first sleeps until something does. */

@@ -1,5 +1,5 @@
-/* What becomes of a request, whichever transport carries it. */
-#include "http/transport.h"
+/* What becomes of a request, whichever protocol carries it. */
+#include "http/internal.h"
 
 void http_answer_clear(HttpAnswer *answer)
 {
@@ -43,36 +43,64 @@ void exchange_keep_body(Exchange *exchange, const char *data, size_t length)
         answer->body = g_string_new_len(data, (gssize)length);
 }
 
-Bytes exchange_body_at(const Exchange *exchange, size_t offset)
+Bytes exchange_next_body(Exchange *exchange, size_t max_bytes)
 {
+    size_t offset = exchange->body_offset;
     for (size_t i = 0; i < exchange->request.body_pieces; i++) {
         Bytes piece = exchange->request.body[i];
-        if (offset < piece.length)
-            return (Bytes){piece.data + offset, piece.length - offset};
+        if (offset < piece.length) {
+            Bytes next = {piece.data + offset, MIN(piece.length - offset, max_bytes)};
+            exchange->body_offset += next.length;
+            return next;
+        }
         offset -= piece.length;
     }
     return (Bytes){"", 0};
 }
 
-static void report(Exchange *exchange, HttpEnd end)
+bool exchange_is_refused(const Exchange *exchange)
 {
-    g_queue_unlink(&exchange->pool->exchanges, &exchange->link);
-    exchange->answer.end = end;
-    exchange->done(&exchange->answer, exchange->data);
-    g_free(exchange);
+    return exchange->complete && exchange->answer.status >= 300;
 }
 
-void exchange_succeed(Exchange *exchange)
+static void leave_connection(Exchange *exchange)
 {
-    exchange->pool->answered_at_us = loop_now(exchange->pool->loop);
-    report(exchange, HTTP_ANSWERED);
+    Connection *connection = g_steal_pointer(&exchange->connection);
+    connection->exchanges--;
+    connection->reused |= exchange->complete;
+    connection->since_us = loop_now(exchange->pool->loop);
 }
 
-void exchange_fail(Exchange *exchange, const char *cause, const char *detail)
+void exchange_queue(Exchange *exchange)
 {
-    if (exchange->received_bytes > HTTP_MAX_ANSWER_BYTES)
-        exchange->answer.error = g_strdup_printf("answer too large: the limit is %zu MiB", HTTP_MAX_ANSWER_BYTES / MIB);
+    if (exchange->connection != NULL)
+        leave_connection(exchange);
+    exchange->sent = false;
+    exchange->body_offset = 0;
+    g_queue_push_tail_link(&exchange->pool->waiting, &exchange->waiting_link);
+    loop_wake_by(exchange->pool->loop, 0);
+}
+
+void exchange_end(Exchange *exchange, const char *cause, const char *detail)
+{
+    Pool *pool = exchange->pool;
+    if (exchange->connection != NULL)
+        leave_connection(exchange);
     else
-        exchange->answer.error = g_strconcat(cause, detail != NULL ? ": " : NULL, detail, NULL);
-    report(exchange, exchange->sent ? HTTP_CUT_SHORT : HTTP_NOT_SENT);
+        g_queue_unlink(&pool->waiting, &exchange->waiting_link);
+    g_queue_unlink(&pool->exchanges, &exchange->link);
+    /* The pool may now have a connection to close in time, or be of no more use. */
+    if (pool->exchanges.length == 0)
+        loop_wake_by(pool->loop, 0);
+
+    HttpAnswer *answer = &exchange->answer;
+    answer->end = exchange->complete ? HTTP_ANSWERED : exchange->sent ? HTTP_CUT_SHORT : HTTP_NOT_SENT;
+    if (exchange->complete)
+        pool->answered_at_us = loop_now(pool->loop);
+    else if (exchange->received_bytes > HTTP_MAX_ANSWER_BYTES)
+        answer->error = g_strdup_printf("answer too large: the limit is %zu MiB", HTTP_MAX_ANSWER_BYTES / MIB);
+    else
+        answer->error = g_strconcat(cause, detail != NULL ? ": " : NULL, detail, NULL);
+    exchange->done(answer, exchange->data);
+    g_free(exchange);
 }

@@ -31,13 +31,15 @@ bool http_header_is(const char *name, const char *other)
     return *other == '\0';
 }
 
-bool http_header_is_any(const char *name, const char *const *names)
+HttpNumber http_number(uint64_t number)
 {
-    for (; *names != NULL; names++) {
-        if (http_header_is(name, *names))
-            return true;
-    }
-    return false;
+    HttpNumber result = {{0}};
+    size_t length = 1;
+    for (uint64_t rest = number / 10; rest > 0; rest /= 10)
+        length++;
+    for (; length > 0; number /= 10)
+        result.text[--length] = (char)('0' + number % 10);
+    return result;
 }
 
 int64_t http_retry_after_us(const char *value, int64_t now_us)

@@ -4,13 +4,14 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
-#include "http/multi.h"
+#include "http/dial.h"
 
 #define EVENTS_PER_TURN 256
 
 struct HttpLoop {
     int epoll;
     Watch wake;
+    Dialer *dialer; /* made when first needed */
     GPtrArray *pools;
     GHashTable *current; /* HttpTarget to the Pool that takes its new requests */
     GPtrArray *retired;  /* Watch */
@@ -46,32 +47,11 @@ int64_t loop_now(const HttpLoop *loop)
     return loop->now_us;
 }
 
-static void stop_using(Pool *pool)
+Dialer *loop_dialer(HttpLoop *loop)
 {
-    if (g_hash_table_lookup(pool->loop->current, pool->target) == pool)
-        g_hash_table_remove(pool->loop->current, pool->target);
-}
-
-static void pool_free(void *data)
-{
-    Pool *pool = data;
-    stop_using(pool);
-    g_queue_clear_full(&pool->idle, pool->target->transport->free_idle);
-    g_clear_pointer(&pool->multi, multi_free);
-    http_target_unref(pool->target);
-    g_free(pool);
-}
-
-static Pool *pool_for(HttpLoop *loop, HttpTarget *target)
-{
-    Pool *pool = g_hash_table_lookup(loop->current, target);
-    if (pool == NULL) {
-        pool = g_new(Pool, 1);
-        *pool = (Pool){.loop = loop, .target = http_target_ref(target), .multi_due_us = NEVER};
-        g_hash_table_insert(loop->current, target, pool);
-        g_ptr_array_add(loop->pools, pool);
-    }
-    return pool;
+    if (loop->dialer == NULL)
+        loop->dialer = dialer_new(loop);
+    return loop->dialer;
 }
 
 /* The wake-up is edge-triggered, so its counter need not be read. */
@@ -85,7 +65,7 @@ HttpLoop *http_loop_new(void)
     *loop = (HttpLoop){
         .epoll = epoll_create1(EPOLL_CLOEXEC),
         .wake = {.fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), .ready = woken},
-        .pools = g_ptr_array_new_with_free_func(pool_free),
+        .pools = g_ptr_array_new_with_free_func((GDestroyNotify)pool_free),
         .current = g_hash_table_new(NULL, NULL),
         .retired = g_ptr_array_new_with_free_func(g_free),
         .due_us = NEVER,
@@ -98,20 +78,14 @@ HttpLoop *http_loop_new(void)
 
 void http_loop_cancel_all(HttpLoop *loop)
 {
-    for (unsigned i = 0; i < loop->pools->len; i++) {
-        Pool *pool = loop->pools->pdata[i];
-        for (Exchange *exchange; (exchange = g_queue_peek_head(&pool->exchanges)) != NULL;) {
-            pool->target->transport->abandon(exchange);
-            exchange->sent = true;
-            exchange->answer.status = 0;
-            exchange_fail(exchange, "cancelled", NULL);
-        }
-    }
+    g_hash_table_remove_all(loop->current);
+    g_ptr_array_set_size(loop->pools, 0);
 }
 
 void http_loop_free(HttpLoop *loop)
 {
     http_loop_cancel_all(loop);
+    g_clear_pointer(&loop->dialer, dialer_free);
     g_ptr_array_unref(loop->pools);
     g_hash_table_unref(loop->current);
     g_ptr_array_unref(loop->retired);
@@ -127,62 +101,27 @@ void http_loop_wake(HttpLoop *loop)
 
 void http_loop_start(HttpLoop *loop, const HttpRequest *request, HttpDone done, void *data)
 {
-    Exchange *exchange = g_new(Exchange, 1);
-    Pool *pool = pool_for(loop, request->target);
-    pool->started_at_us = g_get_monotonic_time();
-    *exchange = (Exchange){
-        .link.data = exchange,
-        .pool = pool,
-        .request = *request,
-        .done = done,
-        .data = data,
-        .started_at_us = pool->started_at_us,
-    };
-    for (size_t i = 0; i < request->body_pieces; i++)
-        exchange->body_bytes += request->body[i].length;
-    g_queue_push_tail_link(&pool->exchanges, &exchange->link);
-    loop_wake_by(loop, pool->started_at_us + MIN(pool->target->timeout_us, IDLE_LIMIT_US));
-    pool->target->transport->start(exchange);
-}
-
-static void time_out(Exchange *exchange)
-{
-    Pool *pool = exchange->pool;
-    /* Silence on every connection may mean that they were cut on the way, so later requests get new ones. */
-    if (pool->answered_at_us < exchange->started_at_us)
-        stop_using(pool);
-    pool->target->transport->abandon(exchange);
-    g_autofree char *detail = g_strdup_printf("%s within %gs", exchange->sent ? "no whole answer" : "none made",
-                                              (double)pool->target->timeout_us / SECOND);
-    exchange_fail(exchange, exchange->sent ? "timed out" : CAUSE_NO_CONNECTION, detail);
-}
-
-/* Returns when the pool next needs attention; if that is not in the future, it is of no more use. */
-static int64_t attend(Pool *pool, int64_t now_us)
-{
-    if (pool->multi_due_us <= now_us)
-        multi_tick(pool->multi);
-    int64_t multi_due_us = MAX(pool->multi_due_us, now_us + 1);
-    for (Exchange *oldest; (oldest = g_queue_peek_head(&pool->exchanges)) != NULL;) {
-        int64_t deadline_us = oldest->started_at_us + pool->target->timeout_us;
-        if (deadline_us > now_us)
-            return MIN(deadline_us, multi_due_us);
-        time_out(oldest);
+    Pool *pool = g_hash_table_lookup(loop->current, request->target);
+    if (pool == NULL || pool->suspect) {
+        pool = pool_new(loop, request->target);
+        g_hash_table_insert(loop->current, request->target, pool);
+        g_ptr_array_add(loop->pools, pool);
     }
-    if (g_hash_table_lookup(pool->loop->current, pool->target) != pool)
-        return now_us;
-    return MIN(pool->started_at_us + IDLE_LIMIT_US, multi_due_us);
+    pool_start(pool, request, done, data);
 }
 
-static void attend_pools(HttpLoop *loop)
+static void attend(HttpLoop *loop)
 {
     loop->due_us = NEVER;
+    if (loop->dialer != NULL)
+        dialer_attend(loop->dialer);
     for (unsigned i = loop->pools->len; i-- > 0;) {
-        int64_t due_us = attend(loop->pools->pdata[i], loop->now_us);
-        if (due_us <= loop->now_us)
-            g_ptr_array_remove_index_fast(loop->pools, i);
-        else
-            loop_wake_by(loop, due_us);
+        Pool *pool = loop->pools->pdata[i];
+        if (pool_attend(pool))
+            continue;
+        if (g_hash_table_lookup(loop->current, pool->target) == pool)
+            g_hash_table_remove(loop->current, pool->target);
+        g_ptr_array_remove_index_fast(loop->pools, i);
     }
 }
 
@@ -205,6 +144,6 @@ void http_loop_turn(HttpLoop *loop, bool wait)
             watch->ready(watch, events[i].events);
     }
     if (loop->due_us <= loop->now_us)
-        attend_pools(loop);
+        attend(loop);
     g_ptr_array_set_size(loop->retired, 0);
 }

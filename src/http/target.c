@@ -1,33 +1,17 @@
 #include <arpa/inet.h>
+#include <curl/curl.h>
 #include <string.h>
 
 #include "core/error.h"
 #include "core/text.h"
 #include "http/headers.h"
+#include "http/internal.h"
 #include "http/tls.h"
-#include "http/transport.h"
 
 #define QUOTE_BYTES 200
 #define SHORTEST_SECRET_PART 6
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(CURLU, curl_url_cleanup)
-
-/* These frame the request or change how the answer comes. */
-static const char *const TRANSPORT_HEADERS[] = {
-    "accept-encoding",
-    "connection",
-    "content-length",
-    "expect",
-    "http2-settings",
-    "keep-alive",
-    "proxy-authorization",
-    "proxy-connection",
-    "te",
-    "trailer",
-    "transfer-encoding",
-    "upgrade",
-    NULL,
-};
 
 /* Empty if the URL has none. */
 static char *url_part(CURLU *url, CURLUPart which, unsigned flags)
@@ -82,85 +66,78 @@ static char *basic_authorization(CURLU *url)
     return g_strconcat("Basic ", encoded, NULL);
 }
 
-static const char *find_header(char **headers, const char *name)
+static bool has_header(char **headers, const char *name)
 {
     for (; *headers != NULL; headers += 2) {
         if (strcmp(headers[0], name) == 0)
-            return headers[1];
+            return true;
     }
-    return NULL;
+    return false;
 }
 
-static bool set_headers(HttpTarget *target, CURLU *url, char **headers, const char *authorization, GError **error)
+static void set_headers(HttpTarget *target, char **headers, const char *authorization)
 {
-    g_autofree char *host = url_part(url, CURLUPART_HOST, 0);
-    g_autofree char *port = url_part(url, CURLUPART_PORT, CURLU_NO_DEFAULT_PORT);
-    g_autofree char *authority = g_strconcat(host, port[0] != '\0' ? ":" : "", port, NULL);
-    const char *defaults[][2] = {
-        {"host", authority},
-        {"user-agent", "outboxd/" OUTBOXD_VERSION},
-        {"authorization", authorization},
-    };
+    const char *defaults[][2] = {{"user-agent", "outboxd/" OUTBOXD_VERSION}, {"authorization", authorization}};
     g_autoptr(GStrvBuilder) names = g_strv_builder_new();
+    target->headers = g_string_new(NULL);
     for (size_t i = 0; i < G_N_ELEMENTS(defaults); i++) {
-        if (defaults[i][1] != NULL && find_header(headers, defaults[i][0]) == NULL) {
+        if (defaults[i][1] != NULL && !has_header(headers, defaults[i][0])) {
             http_add_header(target->headers, defaults[i][0], defaults[i][1]);
             g_strv_builder_add(names, defaults[i][0]);
         }
     }
     for (char **header = headers; *header != NULL; header += 2) {
-        if (http_header_is_any(header[0], TRANSPORT_HEADERS))
-            return outbox_fail(error, OUTBOX_ERROR_USAGE,
-                               "the header \"%s\" belongs to the connection\nhint: remove it from headers", header[0]);
         http_add_header(target->headers, header[0], header[1]);
         g_strv_builder_add(names, header[0]);
     }
     target->header_names = g_strv_builder_end(names);
-    return true;
 }
 
-static bool set_tls(HttpTarget *target, const HttpEndpoint *endpoint, bool secure, GError **error)
+static bool is_loopback(const char *host)
 {
-    if (!secure && (endpoint->ca_file != NULL || endpoint->cert_file != NULL || endpoint->key_file != NULL))
-        return outbox_fail(error, OUTBOX_ERROR_USAGE,
-                           "certificates are set, but the URL does not use TLS\nhint: start it with https://");
-    if (endpoint->cert_file != NULL) {
-        target->cert_file = g_strdup(endpoint->cert_file);
-        target->key_file = g_strdup(endpoint->key_file != NULL ? endpoint->key_file : endpoint->cert_file);
-        if (!tls_check_identity(target->cert_file, target->key_file, error))
-            return false;
-    }
-    if (secure)
-        target->trust = tls_load_trust(endpoint->ca_file, error);
-    return !secure || target->trust != NULL;
-}
-
-/* To a proxy, a loopback address would mean its own machine. Other hosts are left to libcurl's rules. */
-static bool is_direct(CURLU *url)
-{
-    g_autofree char *host = url_part(url, CURLUPART_HOST, 0);
     struct in_addr address;
-    if (g_ascii_strcasecmp(host, "localhost") == 0 || strcmp(host, "[::1]") == 0 ||
-        (inet_pton(AF_INET, host, &address) == 1 && ntohl(address.s_addr) >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET))
-        return true;
-    static const char *const VARIABLES[] = {"http_proxy", "https_proxy", "HTTPS_PROXY", "all_proxy", "ALL_PROXY"};
-    for (size_t i = 0; i < G_N_ELEMENTS(VARIABLES); i++) {
-        const char *proxy = g_getenv(VARIABLES[i]);
-        if (proxy != NULL && proxy[0] != '\0')
-            return false;
+    return strcmp(host, "localhost") == 0 || strcmp(host, "::1") == 0 ||
+           (inet_pton(AF_INET, host, &address) == 1 && ntohl(address.s_addr) >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET);
+}
+
+/* The variables are curl's, which also applies no_proxy. To a proxy, a loopback address would mean its own machine. */
+static bool set_proxy(HttpTarget *target, bool secure, GError **error)
+{
+    static const char *const PLAIN[] = {"http_proxy", "all_proxy", "ALL_PROXY", NULL};
+    static const char *const SECURE[] = {"https_proxy", "HTTPS_PROXY", "all_proxy", "ALL_PROXY", NULL};
+    for (const char *const *name = secure ? SECURE : PLAIN; *name != NULL && !is_loopback(target->host); name++) {
+        const char *proxy = g_getenv(*name);
+        if (proxy == NULL || proxy[0] == '\0')
+            continue;
+        target->proxy = g_strdup(proxy);
+        return g_ascii_strncasecmp(proxy, "https:", strlen("https:")) != 0 ||
+               outbox_fail(error, OUTBOX_ERROR_USAGE,
+                           "%s names a proxy that is reached over TLS\nhint: use an http:// or socks5h:// proxy",
+                           *name);
     }
+    target->proxy = g_strdup("");
     return true;
 }
 
-static void set_address(HttpTarget *target, CURLU *url)
+static bool set_address(HttpTarget *target, CURLU *url, GError **error)
 {
+    g_autofree char *written = url_part(url, CURLUPART_HOST, 0);
+    g_autofree char *host = g_hostname_to_ascii(written);
+    if (host == NULL || host[0] == '.')
+        return outbox_fail(error, OUTBOX_ERROR_USAGE, "bad URL: the host is not a valid name");
+    g_autofree char *port = url_part(url, CURLUPART_PORT, CURLU_DEFAULT_PORT);
+    g_autofree char *unusual_port = url_part(url, CURLUPART_PORT, CURLU_NO_DEFAULT_PORT);
+    g_autofree char *zone = url_part(url, CURLUPART_ZONEID, 0);
+    size_t bracket = host[0] == '[';
+    target->host = g_strndup(host + bracket, strlen(host) - 2 * bracket - g_str_has_suffix(host, "."));
+    target->authority = g_strconcat(host, unusual_port[0] != '\0' ? ":" : "", unusual_port, NULL);
+    target->address = zone[0] != '\0' ? g_strdup_printf("http://[%s%%25%s]:%s", target->host, zone, port)
+                                      : g_strdup_printf("http://%s:%s", host, port);
+
     g_autofree char *path = url_part(url, CURLUPART_PATH, 0);
     g_autofree char *query = url_part(url, CURLUPART_QUERY, 0);
-    target->request_line = g_strconcat("POST ", path, query[0] != '\0' ? "?" : "", query, " HTTP/1.1\r\n", NULL);
-    curl_url_set(url, CURLUPART_USER, NULL, 0);
-    curl_url_set(url, CURLUPART_PASSWORD, NULL, 0);
-    target->url = url_part(url, CURLUPART_URL, 0);
-    target->direct = is_direct(url);
+    target->path = g_strconcat(path, query[0] != '\0' ? "?" : "", query, NULL);
+    return true;
 }
 
 /* Spaces and text that is not ASCII are escaped in the path and the query, as a browser does. */
@@ -177,17 +154,8 @@ static CURLU *parse_url(const char *text, bool *secure, GError **error)
     return NULL;
 }
 
-static void *start_curl(G_GNUC_UNUSED void *unused)
-{
-    curl_global_init(CURL_GLOBAL_DEFAULT);
-    return NULL;
-}
-
 HttpTarget *http_target_new(const HttpEndpoint *endpoint, GError **error)
 {
-    static GOnce once = G_ONCE_INIT;
-    g_once(&once, start_curl, NULL);
-
     bool secure = false;
     g_autoptr(CURLU) url = parse_url(endpoint->url, &secure, error);
     if (url == NULL)
@@ -195,13 +163,12 @@ HttpTarget *http_target_new(const HttpEndpoint *endpoint, GError **error)
     g_autoptr(HttpTarget) target = g_atomic_rc_box_new0(HttpTarget);
     target->timeout_us = endpoint->timeout_us;
     target->version = endpoint->version;
-    target->headers = g_string_new(NULL);
     g_autofree char *authorization = basic_authorization(url);
     target->secrets = list_secrets(url, endpoint->headers, authorization);
-    if (!set_headers(target, url, endpoint->headers, authorization, error) || !set_tls(target, endpoint, secure, error))
+    set_headers(target, endpoint->headers, authorization);
+    if (!set_address(target, url, error) || !set_proxy(target, secure, error) ||
+        (secure && (target->tls = tls_context_new(endpoint, error)) == NULL))
         return NULL;
-    set_address(target, url);
-    target->transport = &CURL_TRANSPORT;
     return g_steal_pointer(&target);
 }
 
@@ -213,14 +180,15 @@ HttpTarget *http_target_ref(HttpTarget *target)
 static void target_clear(void *data)
 {
     HttpTarget *target = data;
-    g_free(target->url);
+    g_free(target->address);
+    g_free(target->proxy);
+    g_free(target->host);
+    g_free(target->authority);
+    g_free(target->path);
+    SSL_CTX_free(target->tls);
     g_string_free(target->headers, true);
-    g_free(target->request_line);
     g_strfreev(target->header_names);
     g_strfreev(target->secrets);
-    X509_STORE_free(target->trust);
-    g_free(target->cert_file);
-    g_free(target->key_file);
 }
 
 void http_target_unref(HttpTarget *target)
@@ -230,8 +198,12 @@ void http_target_unref(HttpTarget *target)
 
 bool http_target_owns_header(const HttpTarget *target, const char *name)
 {
-    return http_header_is_any(name, TRANSPORT_HEADERS) ||
-           http_header_is_any(name, (const char *const *)target->header_names);
+    for (char **own = target->header_names; *own != NULL; own++) {
+        if (http_header_is(name, *own))
+            return true;
+    }
+    g_autofree char *dashed = g_strdelimit(g_strdup(name), "_", '-');
+    return header_is_reserved(dashed);
 }
 
 char *http_target_quote(const HttpTarget *target, const char *text, size_t length)

@@ -11,7 +11,7 @@ HttpTarget *http_target_ref(HttpTarget *target);
 void http_target_unref(HttpTarget *target);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(HttpTarget, http_target_unref)
 
-/* Whether the header is already taken: by the transport, the endpoint's headers or the URL's credentials. */
+/* Whether the header is reserved, or taken by the endpoint's headers or the URL's credentials. */
 bool http_target_owns_header(const HttpTarget *target, const char *name);
 
 /* The start of an answer as one clean line, masked where it repeats the URL or the headers. Free with g_free. */

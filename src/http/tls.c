@@ -2,10 +2,15 @@
 
 #include <errno.h>
 #include <openssl/err.h>
-#include <openssl/ssl.h>
+#include <openssl/x509v3.h>
+#include <signal.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "core/error.h"
+
+#define ALPN_HTTP2 "\x02h2"
+#define ALPN_HTTP1 "\x08http/1.1"
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(SSL_CTX, SSL_CTX_free)
 
@@ -17,49 +22,92 @@ static bool refuse_file(const char *setting, const char *path, const char *fault
     return outbox_fail(error, OUTBOX_ERROR_USAGE, "%s %s %s", setting, path, fault);
 }
 
-/* As in curl, an authority need not be a root. */
-static X509_STORE *new_store(void)
-{
-    X509_STORE *store = X509_STORE_new();
-    X509_STORE_set_flags(store, X509_V_FLAG_PARTIAL_CHAIN);
-    return store;
-}
-
 static void *load_system_trust(G_GNUC_UNUSED void *unused)
 {
-    X509_STORE *store = new_store();
+    X509_STORE *store = X509_STORE_new();
     X509_STORE_set_default_paths(store);
     return store;
 }
 
-X509_STORE *tls_load_trust(const char *ca_file, GError **error)
+static bool load_trust(SSL_CTX *context, const char *ca_file, GError **error)
 {
-    if (ca_file == NULL) {
-        /* Parsing the system's bundle is slow and takes a megabyte, so all targets share it. */
-        static GOnce once = G_ONCE_INIT;
-        X509_STORE *system = g_once(&once, load_system_trust, NULL);
-        X509_STORE_up_ref(system);
-        return system;
-    }
-    X509_STORE *store = new_store();
-    if (X509_STORE_load_file(store, ca_file) == 1)
-        return store;
-    X509_STORE_free(store);
-    refuse_file("ca_file", ca_file, "holds no certificate in PEM format", error);
-    return NULL;
+    /* As in curl, an authority need not be a root. */
+    X509_VERIFY_PARAM_set_flags(SSL_CTX_get0_param(context), X509_V_FLAG_PARTIAL_CHAIN);
+    if (ca_file != NULL)
+        return SSL_CTX_load_verify_file(context, ca_file) == 1 ||
+               refuse_file("ca_file", ca_file, "holds no certificate in PEM format", error);
+    /* Parsing the system's bundle is slow and takes a megabyte, so all targets share it. */
+    static GOnce once = G_ONCE_INIT;
+    SSL_CTX_set1_cert_store(context, g_once(&once, load_system_trust, NULL));
+    return true;
 }
 
-bool tls_check_identity(const char *cert_file, const char *key_file, GError **error)
+static bool load_identity(SSL_CTX *context, const char *cert_file, const char *key_file, GError **error)
 {
-    g_autoptr(SSL_CTX) context = SSL_CTX_new(TLS_client_method());
+    const char *key_setting = key_file != NULL ? "key_file" : "cert_file";
+    key_file = key_file != NULL ? key_file : cert_file;
     /* Without a password, OpenSSL would ask for one on the terminal. */
     SSL_CTX_set_default_passwd_cb_userdata(context, "");
     /* The key goes first: loaded second, a mismatch could not be told from a bad file. */
     if (SSL_CTX_use_PrivateKey_file(context, key_file, SSL_FILETYPE_PEM) != 1)
-        return refuse_file("key_file", key_file, "holds no unencrypted private key in PEM format", error);
+        return refuse_file(key_setting, key_file, "holds no unencrypted private key in PEM format", error);
     if (SSL_CTX_use_certificate_chain_file(context, cert_file) != 1)
         return refuse_file("cert_file", cert_file, "holds no usable certificate in PEM format", error);
     if (SSL_CTX_check_private_key(context) != 1)
-        return refuse_file("key_file", key_file, "does not match the certificate in cert_file", error);
+        return refuse_file(key_setting, key_file, "has a key that does not match the certificate", error);
     return true;
+}
+
+SSL_CTX *tls_context_new(const HttpEndpoint *endpoint, GError **error)
+{
+    static const char *const OFFERS[] = {
+        [HTTP_VERSION_AUTO] = ALPN_HTTP2 ALPN_HTTP1,
+        [HTTP_VERSION_1_1] = ALPN_HTTP1,
+        [HTTP_VERSION_2] = ALPN_HTTP2,
+    };
+    /* OpenSSL writes without MSG_NOSIGNAL. */
+    signal(SIGPIPE, SIG_IGN);
+
+    g_autoptr(SSL_CTX) context = SSL_CTX_new(TLS_client_method());
+    if (context == NULL) {
+        outbox_fail(error, OUTBOX_ERROR_USAGE, "OpenSSL cannot start\nhint: check its config file");
+        return NULL;
+    }
+    const char *offer = OFFERS[endpoint->version];
+    SSL_CTX_set_alpn_protos(context, (const unsigned char *)offer, (unsigned)strlen(offer));
+    SSL_CTX_set_verify(context, SSL_VERIFY_PEER, NULL);
+    if (SSL_CTX_get_min_proto_version(context) < TLS1_2_VERSION)
+        SSL_CTX_set_min_proto_version(context, TLS1_2_VERSION);
+    SSL_CTX_set_mode(context, SSL_MODE_ENABLE_PARTIAL_WRITE | SSL_MODE_RELEASE_BUFFERS);
+    /* Many services close without a last alert. HTTP's own framing shows an answer that was cut short. */
+    SSL_CTX_set_options(context, SSL_OP_IGNORE_UNEXPECTED_EOF);
+    if (!load_trust(context, endpoint->ca_file, error) ||
+        (endpoint->cert_file != NULL && !load_identity(context, endpoint->cert_file, endpoint->key_file, error)))
+        return NULL;
+    return g_steal_pointer(&context);
+}
+
+SSL *tls_begin(SSL_CTX *context, const char *host, int fd)
+{
+    SSL *tls = SSL_new(context);
+    if (tls == NULL || SSL_set_fd(tls, fd) != 1 || SSL_set1_host(tls, host) != 1)
+        g_error("out of memory while connecting");
+    SSL_set_hostflags(tls, X509_CHECK_FLAG_NO_PARTIAL_WILDCARDS);
+    if (!g_hostname_is_ip_address(host))
+        SSL_set_tlsext_host_name(tls, host);
+    return tls;
+}
+
+bool tls_chose_http2(const SSL *tls)
+{
+    const unsigned char *name = NULL;
+    unsigned length = 0;
+    SSL_get0_alpn_selected(tls, &name, &length);
+    return length == 2 && memcmp(name, "h2", 2) == 0;
+}
+
+const char *tls_explain(const SSL *tls)
+{
+    long verdict = SSL_get_verify_result(tls);
+    return verdict != X509_V_OK ? X509_verify_cert_error_string(verdict) : ERR_reason_error_string(ERR_peek_error());
 }

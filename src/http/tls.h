@@ -1,12 +1,17 @@
-/* Certificates. Errors are OUTBOX_ERROR_USAGE. */
+/* TLS 1.2 or later, always verified. */
 #pragma once
 
-#include <glib.h>
-#include <openssl/x509_vfy.h>
-#include <stdbool.h>
+#include <openssl/ssl.h>
 
-/* The authorities in ca_file, or the system's if it is NULL. Free with X509_STORE_free. */
-X509_STORE *tls_load_trust(const char *ca_file, GError **error);
+#include "config/config.h"
 
-/* Checks that both files can be read and belong together. */
-bool tls_check_identity(const char *cert_file, const char *key_file, GError **error);
+/* Reads the endpoint's certificates. Errors are OUTBOX_ERROR_USAGE. */
+SSL_CTX *tls_context_new(const HttpEndpoint *endpoint, GError **error);
+
+/* A session on the socket, before its handshake. The host is a name or an address. */
+SSL *tls_begin(SSL_CTX *context, const char *host, int fd);
+
+bool tls_chose_http2(const SSL *tls);
+
+/* Why the last call on this thread failed. */
+const char *tls_explain(const SSL *tls);

@@ -3,27 +3,6 @@
 #include "http/headers.h"
 #include "sink/event.h"
 
-bool format_owns_header(const char *name)
-{
-    static const char *const OURS[] = {
-        "ce-data",
-        "ce-data-base64",
-        "ce-datacontenttype",
-        "ce-id",
-        "ce-source",
-        "ce-specversion",
-        "ce-subject",
-        "ce-time",
-        "ce-type",
-        "idempotency-key",
-        "webhook-id",
-        "webhook-signature",
-        "webhook-timestamp",
-        NULL,
-    };
-    return http_header_is_any(name, OURS);
-}
-
 const char *format_content_type(const Format *format, const Message *message)
 {
     const char *type = format->content_type != NULL ? format->content_type : message_header(message, "content-type");
@@ -32,8 +11,7 @@ const char *format_content_type(const Format *format, const Message *message)
 
 bool format_passes_header(const Format *format, const char *name)
 {
-    return !http_header_is(name, "content-type") && !format_owns_header(name) &&
-           !http_target_owns_header(format->target, name);
+    return !http_header_is(name, "content-type") && !http_target_owns_header(format->target, name);
 }
 
 void format_add_headers(const Format *format, const Message *message, GString *lines)

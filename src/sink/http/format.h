@@ -10,9 +10,6 @@ typedef struct {
     const char *content_type; /* of every payload, or NULL */
 } Format;
 
-/* Whether outboxd sets this header itself. */
-bool format_owns_header(const char *name);
-
 const char *format_content_type(const Format *format, const Message *message);
 
 /* Whether a header of the message's own is passed on as it is. */

@@ -1,7 +1,6 @@
 /* Delivery by HTTP POST. */
 #include <string.h>
 
-#include "core/error.h"
 #include "sink/http/batch.h"
 #include "sink/http/judge.h"
 #include "sink/http/signature.h"
@@ -36,11 +35,6 @@ static void *open_sink(const RouteConfig *route, GError **error)
     const char *content_type = NULL;
     g_autoptr(GPtrArray) headers = g_ptr_array_new();
     for (char **header = route->http->endpoint.headers; *header != NULL; header += 2) {
-        if (format_owns_header(header[0])) {
-            outbox_fail(error, OUTBOX_ERROR_USAGE, "outboxd sets the header \"%s\"\nhint: remove it from headers",
-                        header[0]);
-            return NULL;
-        }
         if (strcmp(header[0], "content-type") == 0) {
             content_type = header[1];
         } else {

@@ -57,13 +57,12 @@ static void append_signature(GString *lines, const EVP_MAC_CTX *keyed, const cha
 void signer_add_headers(const Signer *signer, GString *lines, const char *id, int64_t now_us, const Bytes *body,
                         size_t body_pieces)
 {
-    char timestamp[24];
-    g_snprintf(timestamp, sizeof timestamp, "%" G_GINT64_FORMAT, now_us / SECOND);
+    HttpNumber timestamp = http_number((uint64_t)(now_us / SECOND));
     http_add_header(lines, "webhook-id", id);
-    http_add_header(lines, "webhook-timestamp", timestamp);
+    http_add_header(lines, "webhook-timestamp", timestamp.text);
     if (signer->count == 0)
         return;
-    g_autofree char *prefix = g_strconcat(id, ".", timestamp, ".", NULL);
+    g_autofree char *prefix = g_strconcat(id, ".", timestamp.text, ".", NULL);
     g_string_append(lines, "webhook-signature:");
     for (size_t i = 0; i < signer->count; i++)
         append_signature(lines, signer->keyed[i], prefix, body, body_pieces);

@@ -1,0 +1,15 @@
+/* Makes TCP connections without blocking. libcurl looks up names, tries their addresses and speaks to proxies. */
+#pragma once
+
+#include "http/internal.h"
+
+/* With a non-blocking socket, or with -1 and a reason. The dial is gone by then. */
+typedef void (*DialDone)(int fd, const char *reason, void *data);
+
+Dialer *dialer_new(HttpLoop *loop);
+void dialer_free(Dialer *dialer);
+void dialer_attend(Dialer *dialer);
+
+/* It has no deadline of its own, and never ends before this returns. */
+Dial *dial_start(Dialer *dialer, const HttpTarget *target, DialDone done, void *data);
+void dial_cancel(Dial *dial);
