@@ -1,5 +1,7 @@
 # test_<name>.c, with the layer that it needs.
 unit_tests = {
+  'http': http_dep,
+  'sink': sink_dep,
   'config': config_dep,
   'db': db_dep,
   'db_schema': store_dep,

@@ -1,10 +1,10 @@
 #include <string.h>
 
+#include "core/json_syntax.h"
 #include "sink/event.h"
 #include "sink/http/batch.h"
 #include "sink/http/judge.h"
 #include "sink/http/signature.h"
-#include "sink/json_syntax.h"
 
 static Bytes bytes(const char *text)
 {
