@@ -1,12 +1,14 @@
 """Fixtures over tests/support. CONTRIBUTING.md shows how to write a test with them."""
 
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from dataclasses import astuple
 
 import pytest
 
 from tests.support import ENGINES, Authority, Lab, Server
 from tests.support.connections import Address
+from tests.support.http_servers import Http2Front
 
 SHARED_SERVERS = pytest.StashKey[dict[str, Address]]()
 
@@ -129,3 +131,15 @@ def start_relay(lab, database, receiver):
         return lab.outboxd.start()
 
     return start
+
+
+@pytest.fixture(params=["http1", "http1-tls", "http2", "http2-tls"])
+def endpoint(request, receiver, tmp_path):
+    """Settings under `http` that reach the receiver, in each protocol."""
+    if request.param == "http1":
+        yield {"url": receiver.url}
+        return
+    certificate = Authority(tmp_path).issue() if request.param.endswith("tls") else None
+    settings = {"version": "1.1" if request.param == "http1-tls" else "2"}
+    with closing(Http2Front(tmp_path, receiver, certificate)) as front:
+        yield {"url": front.url, **settings} | ({"ca_file": certificate.ca_file} if certificate else {})
