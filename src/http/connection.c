@@ -89,7 +89,7 @@ static void file_under(Connection *connection, GQueue *queue)
 
 void connection_settle(Connection *connection)
 {
-    Pool *pool = connection->pool;
+    HttpPool *pool = connection->pool;
     bool more = !connection->cannot_write && write_output(connection);
     ConnectionState state = connection->protocol->state(connection->session);
     if (state == CONNECTION_SPENT) {
@@ -193,7 +193,7 @@ static void dialled(int fd, const char *reason, void *data)
     }
 }
 
-void connection_open(Pool *pool)
+void connection_open(HttpPool *pool)
 {
     Connection *connection = g_new(Connection, 1);
     *connection = (Connection){
@@ -211,7 +211,7 @@ void connection_open(Pool *pool)
 
 void connection_close(Connection *connection, const char *cause, const char *detail)
 {
-    Pool *pool = connection->pool;
+    HttpPool *pool = connection->pool;
     bool was_opening = connection->queue == &pool->opening;
     file_under(connection, NULL);
     g_queue_unlink(&pool->connections, &connection->link);
@@ -224,5 +224,5 @@ void connection_close(Connection *connection, const char *cause, const char *det
     loop_retire(pool->loop, &connection->watch);
     if (fd >= 0)
         close(fd);
-    pool_note_closed(pool, connection, was_opening, cause, detail);
+    http_pool_note_closed(pool, connection, was_opening, cause, detail);
 }

@@ -83,7 +83,7 @@ void exchange_queue(Exchange *exchange)
 
 void exchange_end(Exchange *exchange, const char *cause, const char *detail)
 {
-    Pool *pool = exchange->pool;
+    HttpPool *pool = exchange->pool;
     if (exchange->connection != NULL)
         leave_connection(exchange);
     else

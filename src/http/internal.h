@@ -67,12 +67,12 @@ typedef struct {
     bool one_each;      /* the last connection worked, and carries one request at a time */
     bool suspect;       /* it takes no new requests */
     int64_t answered_at_us;
-} Pool;
+} HttpPool;
 
 /* A request on its way. */
 typedef struct {
     GList link, waiting_link;
-    Pool *pool;
+    HttpPool *pool;
     Connection *connection; /* NULL while it waits for one */
     HttpRequest request;
     size_t body_bytes;
@@ -136,7 +136,7 @@ extern const Protocol HTTP1, HTTP2;
 
 struct Connection {
     Watch watch;
-    Pool *pool;
+    HttpPool *pool;
     GList link, queue_link;
     GQueue *queue; /* the pool's `opening` or `available`, or NULL */
     Dial *dial;    /* until there is a socket */
@@ -151,7 +151,7 @@ struct Connection {
     int64_t since_us; /* when it was begun, became ready, or last ended an exchange */
 };
 
-void connection_open(Pool *pool);
+void connection_open(HttpPool *pool);
 
 /* Writes what there is to write, and files the connection by its state. That may close it. */
 void connection_settle(Connection *connection);
@@ -161,16 +161,16 @@ void connection_close(Connection *connection, const char *cause, const char *det
 
 /* pool.c */
 
-Pool *pool_new(HttpLoop *loop, HttpTarget *target);
+HttpPool *http_pool_new(HttpLoop *loop, HttpTarget *target);
 
 /* Cancels what is still open. */
-void pool_free(Pool *pool);
+void http_pool_free(HttpPool *pool);
 
-void pool_start(Pool *pool, const HttpRequest *request, HttpDone done, void *data);
+void http_pool_start(HttpPool *pool, const HttpRequest *request, HttpDone done, void *data);
 
 /* Keeps deadlines and finds connections for what waits. False once the pool is of no more use. */
-bool pool_attend(Pool *pool);
+bool http_pool_attend(HttpPool *pool);
 
 /* A connection has closed for this reason. It is no longer in the pool's queues. */
-void pool_note_closed(Pool *pool, const Connection *connection, bool was_opening, const char *cause,
-                      const char *detail);
+void http_pool_note_closed(HttpPool *pool, const Connection *connection, bool was_opening, const char *cause,
+                           const char *detail);

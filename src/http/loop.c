@@ -13,7 +13,7 @@ struct HttpLoop {
     Watch wake;
     Dialer *dialer; /* made when first needed */
     GPtrArray *pools;
-    GHashTable *current; /* HttpTarget to the Pool that takes its new requests */
+    GHashTable *current; /* HttpTarget to the HttpPool that takes its new requests */
     GPtrArray *retired;  /* Watch */
     int64_t now_us;
     int64_t due_us; /* no pool needs attention before this */
@@ -65,7 +65,7 @@ HttpLoop *http_loop_new(void)
     *loop = (HttpLoop){
         .epoll = epoll_create1(EPOLL_CLOEXEC),
         .wake = {.fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), .ready = woken},
-        .pools = g_ptr_array_new_with_free_func((GDestroyNotify)pool_free),
+        .pools = g_ptr_array_new_with_free_func((GDestroyNotify)http_pool_free),
         .current = g_hash_table_new(NULL, NULL),
         .retired = g_ptr_array_new_with_free_func(g_free),
         .due_us = NEVER,
@@ -101,13 +101,13 @@ void http_loop_wake(HttpLoop *loop)
 
 void http_loop_start(HttpLoop *loop, const HttpRequest *request, HttpDone done, void *data)
 {
-    Pool *pool = g_hash_table_lookup(loop->current, request->target);
+    HttpPool *pool = g_hash_table_lookup(loop->current, request->target);
     if (pool == NULL || pool->suspect) {
-        pool = pool_new(loop, request->target);
+        pool = http_pool_new(loop, request->target);
         g_hash_table_insert(loop->current, request->target, pool);
         g_ptr_array_add(loop->pools, pool);
     }
-    pool_start(pool, request, done, data);
+    http_pool_start(pool, request, done, data);
 }
 
 static void attend(HttpLoop *loop)
@@ -116,8 +116,8 @@ static void attend(HttpLoop *loop)
     if (loop->dialer != NULL)
         dialer_attend(loop->dialer);
     for (unsigned i = loop->pools->len; i-- > 0;) {
-        Pool *pool = loop->pools->pdata[i];
-        if (pool_attend(pool))
+        HttpPool *pool = loop->pools->pdata[i];
+        if (http_pool_attend(pool))
             continue;
         if (g_hash_table_lookup(loop->current, pool->target) == pool)
             g_hash_table_remove(loop->current, pool->target);

@@ -5,10 +5,10 @@
 
 #define IDLE_LIMIT_US (30 * SECOND) /* firewalls silently forget connections that stay idle for long */
 
-Pool *pool_new(HttpLoop *loop, HttpTarget *target)
+HttpPool *http_pool_new(HttpLoop *loop, HttpTarget *target)
 {
-    Pool *pool = g_new(Pool, 1);
-    *pool = (Pool){.loop = loop, .target = http_target_ref(target)};
+    HttpPool *pool = g_new(HttpPool, 1);
+    *pool = (HttpPool){.loop = loop, .target = http_target_ref(target)};
     return pool;
 }
 
@@ -21,7 +21,7 @@ static void give_up(Exchange *exchange, const char *cause, const char *detail)
     exchange_end(exchange, cause, detail);
 }
 
-void pool_free(Pool *pool)
+void http_pool_free(HttpPool *pool)
 {
     for (Exchange *exchange; (exchange = g_queue_peek_head(&pool->exchanges)) != NULL;) {
         /* Being cancelled says nothing about the service. */
@@ -35,7 +35,7 @@ void pool_free(Pool *pool)
     g_free(pool);
 }
 
-void pool_start(Pool *pool, const HttpRequest *request, HttpDone done, void *data)
+void http_pool_start(HttpPool *pool, const HttpRequest *request, HttpDone done, void *data)
 {
     Exchange *exchange = g_new(Exchange, 1);
     *exchange = (Exchange){
@@ -53,7 +53,7 @@ void pool_start(Pool *pool, const HttpRequest *request, HttpDone done, void *dat
     exchange_queue(exchange);
 }
 
-static void close_idle(Pool *pool, int64_t used_before_us)
+static void close_idle(HttpPool *pool, int64_t used_before_us)
 {
     for (Connection *oldest; (oldest = g_queue_peek_tail(&pool->available)) != NULL;) {
         if (oldest->exchanges > 0 || oldest->since_us >= used_before_us)
@@ -62,7 +62,8 @@ static void close_idle(Pool *pool, int64_t used_before_us)
     }
 }
 
-void pool_note_closed(Pool *pool, const Connection *connection, bool was_opening, const char *cause, const char *detail)
+void http_pool_note_closed(HttpPool *pool, const Connection *connection, bool was_opening, const char *cause,
+                           const char *detail)
 {
     loop_wake_by(pool->loop, 0);
     bool lost = strcmp(cause, CAUSE_LOST) == 0;
@@ -92,7 +93,7 @@ void pool_note_closed(Pool *pool, const Connection *connection, bool was_opening
 
 static void time_out(Exchange *exchange)
 {
-    Pool *pool = exchange->pool;
+    HttpPool *pool = exchange->pool;
     Connection *connection = exchange->connection;
     /* Silence on every connection may mean that they were cut on the way, so later requests get new ones. */
     pool->suspect |= pool->answered_at_us < exchange->started_at_us;
@@ -103,7 +104,7 @@ static void time_out(Exchange *exchange)
         connection_settle(connection);
 }
 
-static void keep_deadlines(Pool *pool)
+static void keep_deadlines(HttpPool *pool)
 {
     int64_t now_us = loop_now(pool->loop);
     int64_t expired_us = now_us - pool->target->timeout_us;
@@ -114,7 +115,7 @@ static void keep_deadlines(Pool *pool)
     close_idle(pool, now_us - IDLE_LIMIT_US);
 }
 
-static void dispatch(Pool *pool)
+static void dispatch(HttpPool *pool)
 {
     while (pool->waiting.length > 0 && pool->available.length > 0) {
         Connection *connection = g_queue_peek_head(&pool->available);
@@ -132,7 +133,7 @@ static void dispatch(Pool *pool)
         connection_open(pool);
 }
 
-bool pool_attend(Pool *pool)
+bool http_pool_attend(HttpPool *pool)
 {
     keep_deadlines(pool);
     dispatch(pool);
