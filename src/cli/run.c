@@ -32,7 +32,7 @@ const Command RUN_COMMAND = {
     .name = "run",
     .summary = "Deliver messages.",
     .description = "Any number of relays may run on the same databases; they share the work.\n"
-                   "SIGTERM finishes what is in flight and exits.",
+                   "SIGTERM finishes what is in flight and exits. SIGHUP reloads the config.",
     .options = OPTIONS,
     .examples = EXAMPLES,
     .run = run,

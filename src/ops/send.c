@@ -146,11 +146,9 @@ static bool insert_all(G_GNUC_UNUSED Db *db, void *data, GError **error)
 Result *send_commit(Db *db, Spool *spool, GError **error)
 {
     int64_t installation = 0;
-    if (!databases_reach(db, &installation, error))
-        return NULL;
     Sending sending = {db, spool};
     g_autoptr(GError) failure = NULL;
-    if (!db_transact(db, insert_all, &sending, &failure)) {
+    if (!databases_reach(db, &installation, &failure) || !db_transact(db, insert_all, &sending, &failure)) {
         bool unknown = sending.committing && g_error_matches(failure, DB_ERROR, DB_ERROR_UNAVAILABLE);
         g_propagate_prefixed_error(error, g_steal_pointer(&failure), "%s: ",
                                    unknown ? "the commit may or may not have happened" : "nothing was enqueued");

@@ -163,7 +163,7 @@ class Outboxd:
 
     def transcript(self) -> str:
         """The end of what each process wrote."""
-        return "\n".join(output[-6000:] for output in self._outputs())
+        return "\n".join(output[-6000:] for output in self._outputs()).encode(errors="replace").decode()
 
     def _outputs(self) -> list[str]:
         return self._commands + [f"--- process {relay.pid}\n{relay.log}" for relay in self.relays]

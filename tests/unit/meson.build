@@ -1,3 +1,6 @@
+docs_dep = declare_dependency(
+  dependencies: cli_dep, compile_args: '-DDOCS_DIRECTORY="@0@"'.format(meson.project_source_root() / 'docs'))
+
 # test_<name>.c, with the layer that it needs.
 unit_tests = {
   'http': http_dep,
@@ -5,6 +8,12 @@ unit_tests = {
   'config': config_dep,
   'db': db_dep,
   'db_schema': store_dep,
+  'docs': docs_dep,
+  'invocation': cli_dep,
+  'message': core_dep,
+  'retry': core_dep,
+  'text': core_dep,
+  'topic': core_dep,
 }
 
 foreach name, layer : unit_tests
