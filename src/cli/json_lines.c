@@ -20,6 +20,11 @@ static bool read_line(FILE *input, GString *line)
     return !ferror(input) && (byte != EOF || line->len > 0);
 }
 
+static bool is_space(char byte)
+{
+    return byte != '\0' && strchr(SPACE, byte) != NULL;
+}
+
 static bool take_line(GString *text, TakeLine take, void *data, GError **error)
 {
     if (text->len > LINE_MAX_BYTES)
@@ -31,7 +36,7 @@ static bool take_line(GString *text, TakeLine take, void *data, GError **error)
 
     size_t indent = strspn(line.data, SPACE);
     Bytes json = {line.data + indent, line.length - indent};
-    while (json.length > 0 && memchr(SPACE, json.data[json.length - 1], strlen(SPACE)) != NULL)
+    while (json.length > 0 && is_space(json.data[json.length - 1]))
         json.length--;
     if (json.length == 0)
         return true;
@@ -39,10 +44,10 @@ static bool take_line(GString *text, TakeLine take, void *data, GError **error)
         return take(line, json, data, error);
     if (!g_utf8_validate_len(json.data, json.length, NULL))
         return outbox_fail(error, OUTBOX_ERROR_USAGE, "not UTF-8 text\nhint: save the input as UTF-8");
-    return outbox_fail(
-        error, OUTBOX_ERROR_USAGE,
-        "not valid JSON\nhint: each line must be one whole value, nested at most %d deep, as `jq -c` writes",
-        JSON_SYNTAX_MAX_DEPTH);
+    return outbox_fail(error, OUTBOX_ERROR_USAGE,
+                       "not valid JSON\nhint: each line must be one whole value, as `jq -c` writes it, "
+                       "with no comment, NaN or trailing comma, and nested at most %d deep",
+                       JSON_SYNTAX_MAX_DEPTH);
 }
 
 bool json_lines_read(FILE *input, TakeLine take, void *data, GError **error)

@@ -132,7 +132,7 @@ static bool fail_syntax(const Parser *parser, GError **error)
         {"flow", "close each [ and {, and inside them put quotes around \"${NAME}\" and around \"#\", which otherwise "
                  "starts a comment"},
         {"quoted", "close the quote; between double quotes, write a backslash as \\\\"},
-        {"", "indent with spaces, not tabs, and put quotes around a value that holds \": \" or starts with a symbol"},
+        {"", "use plain spaces, not tabs, and put quotes around a value that holds \": \" or starts with a symbol"},
     };
     const char *context = parser->yaml.context != NULL ? parser->yaml.context : "";
     size_t hint = 0;
@@ -221,6 +221,9 @@ static bool fill_scalar(Parser *parser, Node *node, GError **error)
     node->quoted = parser->event.data.scalar.style != YAML_PLAIN_SCALAR_STYLE || parser->event.data.scalar.tag != NULL;
     if (strlen(node->text) != length)
         return node_fail(node, error, "a value cannot hold a NUL");
+    /* Text copied from a web page has them, and YAML would make them part of a name or value. */
+    if (!node->quoted && strstr(node->text, "\u00a0") != NULL)
+        return node_fail(node, error, "a no-break space follows\nhint: type a plain space, or put the value in quotes");
     return count_bytes(parser, node, length, error);
 }
 

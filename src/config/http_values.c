@@ -28,7 +28,8 @@ static bool add_header(Reader *reader, const Node *key, const Node *value, GPtrA
     char *name = reader_own(reader, g_ascii_strdown(key->text, -1), g_free);
     if (!header_name_is_valid(name))
         return reader_fail(reader, key, "the name has a character that HTTP does not allow");
-    if (header_is_reserved(name))
+    g_autofree char *dashed = g_strdelimit(g_strdup(name), "_", '-'); /* some servers do not tell the two apart */
+    if (header_is_reserved(dashed))
         return reader_fail(reader, key, "the header \"%s\" is set by outboxd or the transport\nhint: remove it",
                            suggest_shown(name));
     for (size_t i = 0; i < headers->len; i += 2) {

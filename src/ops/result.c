@@ -42,9 +42,9 @@ Result *result_set_list(Result *object, const char *key)
 
 Result *result_add_object(Result *list)
 {
-    Result *object = json_object_new_object();
-    json_object_array_add(list, object);
-    return object;
+    Result *item = json_object_new_object();
+    json_object_array_add(list, item);
+    return item;
 }
 
 const char *result_get_text(const Result *object, const char *key)

@@ -55,10 +55,10 @@ static Bytes value_text(Bytes json, GPtrArray *decoded)
     return content;
 }
 
-/* NULL if a NUL inside would cut it short. */
+/* NULL if there is none, or a NUL inside would cut it short. */
 static const char *whole_text(Bytes text)
 {
-    return strlen(text.data) == text.length ? text.data : NULL;
+    return text.data != NULL && strlen(text.data) == text.length ? text.data : NULL;
 }
 
 static bool fits_column(size_t column, Bytes json)
@@ -113,7 +113,7 @@ bool send_add_object(Spool *spool, Bytes json, GError **error)
         return outbox_fail(error, OUTBOX_ERROR_USAGE,
                            "bad deliver_at: not a time with its zone\nhint: write " TIMESTAMP_EXAMPLES);
     Bytes base64 = values[PAYLOAD_BYTES];
-    g_autoptr(GBytes) bytes = base64.data != NULL && whole_text(base64) != NULL ? base64_decode(base64.data) : NULL;
+    g_autoptr(GBytes) bytes = whole_text(base64) != NULL ? base64_decode(base64.data) : NULL;
     if (base64.data != NULL && bytes == NULL)
         return outbox_fail(error, OUTBOX_ERROR_USAGE, "bad payload_bytes: not base64");
     if (bytes != NULL) {

@@ -152,6 +152,8 @@ static void test_mistakes_are_placed_and_explained(void)
         {ROUTE "    topics: *", "*:5:*starts an alias*"},
         {ROUTE "    topics: order*", "*not a topic pattern*"},
         {ROUTE "    topics: a, b", "*has a comma*"},
+        {ROUTE "    topics: [a,\u00a0b]", "*:5:16: a no-break space*"},
+        {HTTP "      headers: {webhook_id: a}", "*set by outboxd*"},
         {ROUTE "    topics: []", "*list is empty"},
         {ROUTE "    shards: 4\n    concurrency: 3", "*:6:18: *too low*raise it to 4*"},
         {ROUTE "    shards: 1.5", "*whole number from 1 to 256"},

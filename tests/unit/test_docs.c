@@ -48,6 +48,7 @@ static void test_example_configs_load(void)
         g_autoptr(GError) error = NULL;
         g_autoptr(Config) config = config_parse("example", *part, strcspn(*part, "`"), &error);
         g_assert_no_error(error);
+        g_assert_cmpuint(config->routes->len, >, 0);
     }
 }
 
