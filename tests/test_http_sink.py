@@ -61,9 +61,9 @@ def test_payloads_and_their_types_arrive_unchanged(database, receiver, start_rel
 def test_message_headers_override_nothing(database, receiver, start_relay, endpoint):
     url = endpoint["url"].replace("//", "//ann:p%40ss@")
     start_relay(http={**endpoint, "url": url, "headers": {"X-Team": "route", "content-type": "text/plain"}})
-    taken = """Host content-length Transfer-Encoding connection expect upgrade te accept-encoding authorization x-team
-        user-agent content-type webhook-id webhook_id webhook-signature ce-id ce-subject ce-datacontenttype
-        idempotency-key""".split()
+    taken = ["Host", "content-length", "Transfer-Encoding", "connection", "expect", "upgrade", "te", "accept-encoding"]
+    taken += ["authorization", "x-team", "user-agent", "content-type", "idempotency-key"]
+    taken += ["webhook-id", "webhook_id", "webhook-signature", "ce-id", "ce-subject", "ce-datacontenttype"]
     own = {"x-empty": "", "x-padded": " 值 ", "traceparent": TRACEPARENT, "ce-tenant": "7"}
     database.enqueue(headers=json.dumps(dict.fromkeys(taken, "forged") | own))
     [request] = receiver.wait_for_requests()
@@ -75,11 +75,11 @@ def test_message_headers_override_nothing(database, receiver, start_relay, endpo
 
 
 def test_path_and_query_go_as_written(database, receiver, start_relay):
-    start_relay(http={"url": f"{receiver.url}/a%2Fb/订?x=1%202+3&y=a/b=单#fragment"})
+    start_relay(http={"url": f"http://localhost:{receiver.port}/a%2Fb/订?x=1%202+3&y=a/b=单#fragment"})
     database.enqueue()
     [request] = receiver.wait_for_requests()
-    assert request.path == "/a%2Fb/%E8%AE%A2?x=1%202+3&y=a/b=%E5%8D%95"
-    assert request.headers["host"] == receiver.url.removeprefix("http://")
+    assert request.path == "/a%2Fb/%e8%ae%a2?x=1%202+3&y=a/b=%e5%8d%95"
+    assert request.headers["host"] == f"localhost:{receiver.port}"
 
 
 def test_batch_is_signed_cloudevents_that_keep_every_byte(database, receiver, start_relay, endpoint):

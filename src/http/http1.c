@@ -103,6 +103,8 @@ static void *open_session(G_GNUC_UNUSED Connection *connection)
     };
     Session *session = g_new0(Session, 1);
     llhttp_init(&session->parser, HTTP_RESPONSE, &SETTINGS);
+    /* Small servers end lines with a bare line feed. With one request at a time, nothing can be smuggled by that. */
+    llhttp_set_lenient_headers(&session->parser, true);
     session->parser.data = session;
     return session;
 }
