@@ -30,3 +30,4 @@ subdir('src/cli')
 executable('outboxd', 'src/cli/main.c', dependencies: cli_dep, install: true)
 
 subdir('tests/unit')
+subdir('tests/sim')
