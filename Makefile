@@ -1,7 +1,7 @@
 # Each target installs what it is missing, then hands over to Meson or pytest. CONTRIBUTING.md describes them.
 MAKEFLAGS += --no-print-directory
 .NOTPARALLEL:
-.PHONY: build demo test test-sanitize test-newest bench lint format clean
+.PHONY: build demo test test-sanitize test-newest sim sim-mutants bench lint format clean
 
 # Tests mostly wait, so there are more workers than cores. ARGS goes to pytest: make test ARGS='-k order'
 WORKERS ?= 8
@@ -9,6 +9,7 @@ PYTEST = tools/python -m pytest -n $(WORKERS) $(ARGS)
 
 OPTIONS_build = --buildtype=release -Db_lto=true
 OPTIONS_build-sanitize = -Doptimization=1 -Db_sanitize=address,undefined -Dc_args=-fno-sanitize-recover=all
+OPTIONS_build-sim = -Doptimization=1
 OPTIONS_build-lint = --werror
 
 # $(call compile,DIRECTORY,TARGETS)
@@ -40,6 +41,15 @@ test-newest: build
 	@tools/install test
 	ninja -C build tests/unit/test_db tests/unit/test_db_schema
 	$(PYTEST) --engines postgres-newest,mysql-newest
+
+# SEEDS is one seed or a range: make sim SEEDS=17 ARGS=--trace
+SEEDS ?= 1-5000
+sim:
+	$(call compile,build-sim,tests/sim/sim)
+	build-sim/tests/sim/sim $(ARGS) $(SEEDS)
+
+sim-mutants:
+	$(call compile,build-sim,sim-mutants)
 
 # ARGS names scenarios and options: make bench ARGS='peers --runs 5'
 bench: build
