@@ -144,6 +144,26 @@ def test_bad_answers_spoil_no_other_request(database, receiver, start_relay, end
     assert errors["echo"] is errors["fine"] is None
 
 
+def test_answer_that_breaks_off_is_no_acknowledgement(database, receiver, start_relay, endpoint):
+    receiver.respond = lambda _: Reply(headers={"content-length": "9"}, body=b"ok")
+    start_relay(http=endpoint)
+    database.enqueue()
+    wait_until(lambda: receiver.requests and receiver.requests[0].acknowledged, "the start of the answer")
+    receiver.stop()
+    [row] = database.wait_for_status(status="FAIL")
+    assert row.last_error.startswith(("connection lost", "stream reset"))
+
+
+def test_service_without_http2_is_not_sent_to(database, start_relay, keep):
+    async def serve(peer):
+        await peer.read_head()
+        await peer.write(OK)
+
+    start_relay(http={"url": keep(RawServer(serve)).url, "version": "2"})
+    database.enqueue()
+    database.wait_for_status(status="FAIL", last_error="no connection: the service did not take up HTTP/2")
+
+
 def test_silently_cut_connection_is_replaced(lab, database, receiver, start_relay, endpoint):
     address, port = endpoint["url"].rsplit(":", 1)
     proxy = lab.proxy(int(port))

@@ -93,7 +93,9 @@ void connection_settle(Connection *connection)
     bool more = !connection->cannot_write && write_output(connection);
     ConnectionState state = connection->protocol->state(connection->session);
     if (state == CONNECTION_SPENT) {
-        connection_close(connection, CAUSE_LOST, "the service ended it");
+        /* Only HTTP/2 has a greeting that can go wrong. */
+        bool opening = connection->queue == &pool->opening;
+        connection_close(connection, CAUSE_LOST, opening ? "the service did not take up HTTP/2" : "it was shut down");
         return;
     }
     loop_watch(pool->loop, &connection->watch, EPOLLIN | (more ? EPOLLOUT : 0));

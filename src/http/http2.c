@@ -203,9 +203,7 @@ static const char *receive(void *data, Bytes input)
 {
     Session *session = data;
     ssize_t result = nghttp2_session_mem_recv(session->http2, (const uint8_t *)input.data, input.length);
-    if (result < 0)
-        return nghttp2_strerror((int)result);
-    return session->greeted || nghttp2_session_want_read(session->http2) ? NULL : "it is not HTTP/2";
+    return result < 0 ? nghttp2_strerror((int)result) : NULL;
 }
 
 const Protocol HTTP2 = {
