@@ -63,13 +63,13 @@ static void set_duties(Source *source, const Lease *sequencer, const Lease *arch
     source->archiver_lease = *archiver;
 }
 
-static const HeldLease *find_held(const GArray *ours, const Lease *lease)
+static bool is_held(const GArray *ours, const Lease *lease)
 {
     for (guint i = 0; i < ours->len; i++) {
         if (lease_equal(&g_array_index(ours, HeldLease, i).row.lease, lease))
-            return &g_array_index(ours, HeldLease, i);
+            return true;
     }
-    return NULL;
+    return false;
 }
 
 static Shard *find_shard(const Source *source, const Lease *lease)
@@ -88,7 +88,7 @@ static void reconcile(Keeper *keeper, const GArray *ours)
     Source *source = keeper->source;
     for (guint i = source->shards->len; i-- > 0;) {
         Shard *shard = source->shards->pdata[i];
-        if (find_held(ours, &shard->lease) == NULL)
+        if (!is_held(ours, &shard->lease))
             shard_drop(shard);
     }
     Lease sequencer = {0};

@@ -141,7 +141,7 @@ static void done(Job *job, const GError *error)
     sync->rest_until_us = context_now(job->source->context) + (error != NULL ? RETRY_US : 0);
     if (shard->dropped) {
         /* Nothing to adopt. */
-    } else if (g_error_matches(error, OUTBOX_ERROR, OUTBOX_ERROR_STALE)) {
+    } else if (error != NULL && g_error_matches(error, OUTBOX_ERROR, OUTBOX_ERROR_STALE)) {
         /* The next heartbeat tells whether the lease is still ours, and if so starts the shard anew. */
         g_debug("route %s: reloading: %s", shard->route->name, error->message);
         keeper_review(job->source->keeper);
