@@ -82,6 +82,7 @@ CREATE TABLE IF NOT EXISTS outbox_retry (
 CREATE INDEX IF NOT EXISTS outbox_retry_due ON outbox_retry (route_id, due_at, seq){where_due};
 CREATE INDEX IF NOT EXISTS outbox_retry_queue ON outbox_retry {queue_index};
 CREATE INDEX IF NOT EXISTS outbox_retry_id ON outbox_retry (id);
+CREATE INDEX IF NOT EXISTS outbox_retry_key ON outbox_retry {key_index};
 
 CREATE TABLE IF NOT EXISTS outbox_dead (
     route_id INTEGER NOT NULL,
@@ -96,6 +97,7 @@ CREATE TABLE IF NOT EXISTS outbox_dead (
 CREATE INDEX IF NOT EXISTS outbox_dead_age ON outbox_dead (died_at);
 CREATE INDEX IF NOT EXISTS outbox_dead_queue ON outbox_dead {queue_index};
 CREATE INDEX IF NOT EXISTS outbox_dead_id ON outbox_dead (id);
+CREATE INDEX IF NOT EXISTS outbox_dead_key ON outbox_dead {key_index};
 
 -- How rows of outbox_retry and outbox_dead ended.
 CREATE TABLE IF NOT EXISTS outbox_history (
@@ -110,6 +112,8 @@ CREATE TABLE IF NOT EXISTS outbox_history (
     msg_key {text},
     PRIMARY KEY (route_id, seq)
 ){table_options};
+CREATE INDEX IF NOT EXISTS outbox_history_id ON outbox_history (id);
+CREATE INDEX IF NOT EXISTS outbox_history_key ON outbox_history {key_index};
 
 -- Dead letters that no alert has told of yet, written in the transaction that made them (G7).
 CREATE TABLE IF NOT EXISTS outbox_alert_event (

@@ -31,6 +31,10 @@ extern const Command *const COMMANDS[]; /* ends with NULL */
 extern const Option COMMON_OPTIONS[];
 
 extern const Command INIT_COMMAND, RUN_COMMAND, SEND_COMMAND, STATUS_COMMAND;
+extern const Command SHOW_COMMAND, ERASE_COMMAND, ARCHIVE_COMMAND, ARCHIVE_EXPORT_COMMAND;
+extern const Command DEAD_LIST_COMMAND, DEAD_REPLAY_COMMAND, DEAD_DISCARD_COMMAND;
+extern const Command ROUTE_PAUSE_COMMAND, ROUTE_RESUME_COMMAND, ROUTE_REWIND_COMMAND, ROUTE_APPLY_COMMAND,
+    ROUTE_DROP_COMMAND;
 
 /* A parsed command line. It borrows argv's bytes, which no locale has converted. */
 struct Invocation {

@@ -166,9 +166,9 @@ bool invocation_time(const Invocation *invocation, const char *option, int64_t *
     const char *text = invocation_value(invocation, option);
     return text == NULL || timestamp_parse_from(text, g_get_real_time(), time_us) ||
            outbox_fail(error, OUTBOX_ERROR_USAGE,
-                       "--%s: not a time\nhint: write it with its zone, as in " TIMESTAMP_EXAMPLES
+                       "--%s: not a time: \"%s\"\nhint: write it with its zone, as in " TIMESTAMP_EXAMPLES
                        ", or from now, as in +10m or -2h",
-                       option);
+                       option, suggest_shown_time(text));
 }
 
 const char *invocation_config_path(const Invocation *invocation)

@@ -1,14 +1,20 @@
 cli_deps = [ops_dep, daemon_dep]
 cli_dep = declare_dependency(
   link_with: static_library('cli',
+    'archive.c',
     'commands.c',
+    'dead.c',
+    'erase.c',
     'help.c',
     'init.c',
     'invocation.c',
     'json_lines.c',
+    'operate.c',
     'print.c',
+    'route.c',
     'run.c',
     'send.c',
+    'show.c',
     'status.c',
     dependencies: cli_deps),
   dependencies: cli_deps)

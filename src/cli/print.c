@@ -9,18 +9,28 @@
 #define CELL_MAX_BYTES 200
 #define LINE_MAX_BYTES (4 * KIB)
 
+static void print_styled(Result *result, int style)
+{
+    const char *plain = json_object_to_json_string_ext(result, style | JSON_C_TO_STRING_NOSLASHESCAPE);
+    /* json-c escapes only ASCII's controls. The others can only be inside strings, where an escape means the same. */
+    for (const char *at = plain; *at != '\0'; at = g_utf8_next_char(at)) {
+        if ((unsigned char)*at <= '~' || !text_disturbs_display(g_utf8_get_char(at)))
+            continue;
+        fwrite(plain, 1, (size_t)(at - plain), stdout);
+        printf("\\u%04x", g_utf8_get_char(at));
+        plain = g_utf8_next_char(at);
+    }
+    puts(plain);
+}
+
 void print_json(Result *result)
 {
-    int style = JSON_C_TO_STRING_PRETTY | JSON_C_TO_STRING_SPACED | JSON_C_TO_STRING_NOSLASHESCAPE;
-    /* json-c escapes only ASCII's controls. The others can only be inside strings, where an escape means the same. */
-    for (const char *at = json_object_to_json_string_ext(result, style); *at != '\0'; at = g_utf8_next_char(at)) {
-        gunichar character = g_utf8_get_char(at);
-        if (character != '\n' && text_disturbs_display(character))
-            printf("\\u%04x", character);
-        else
-            fwrite(at, (size_t)(g_utf8_next_char(at) - at), 1, stdout);
-    }
-    putchar('\n');
+    print_styled(result, JSON_C_TO_STRING_PRETTY | JSON_C_TO_STRING_SPACED);
+}
+
+void print_json_line(Result *result)
+{
+    print_styled(result, JSON_C_TO_STRING_PLAIN);
 }
 
 static bool is_estimated(const Result *row, const char *key)

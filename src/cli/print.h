@@ -24,6 +24,7 @@ typedef struct {
 } Table;
 
 void print_json(Result *result);
+void print_json_line(Result *result);
 
 /* JSON with --json, else the tables, which end with {0}. */
 void print_report(const Invocation *invocation, Result *result, const Table *tables);

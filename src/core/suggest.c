@@ -13,6 +13,12 @@ const char *suggest_shown(const char *word)
     return word[length] == '\0' && length <= NAME_MAX_BYTES && strstr(word, "whsec_") == NULL ? word : "...";
 }
 
+const char *suggest_shown_time(const char *text)
+{
+    size_t length = strspn(text, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "-+.,:/ ");
+    return text[length] == '\0' && length <= NAME_MAX_BYTES && strstr(text, "//") == NULL ? text : "...";
+}
+
 static bool same_letter(char a, char b)
 {
     return g_ascii_tolower(a) == g_ascii_tolower(b);

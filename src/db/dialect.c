@@ -41,6 +41,14 @@ static const Phrase PHRASES[] = {
     {"join", "JOIN", "STRAIGHT_JOIN", "CROSS JOIN"},
     /* A btree entry is bounded, and a key that is too long must not break the insert into the log. */
     {"key", "left(msg_key, 513)", "msg_key", "msg_key"},
+    /* As bytes, and through the index: MySQL ignores trailing spaces, and SQLite may hold a key as a blob. */
+    {
+        "key_is_$1",
+        "({key} = left($1, 513) AND msg_key = $1)",
+        "(msg_key = $1 AND octet_length(msg_key) = octet_length($1))",
+        "(msg_key IN ($1, CAST($1 AS BLOB)))",
+    },
+    {"instr", "strpos", "INSTR", "instr"},
     {"greatest", "greatest", "GREATEST", "max"},
     {
         "intake_created_at",

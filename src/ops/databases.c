@@ -93,6 +93,19 @@ Result *databases_each(const Config *config, const char *name, DbOpenMode mode, 
     return g_steal_pointer(&result);
 }
 
+void databases_gather(Result *result, const char *list)
+{
+    Result *all = result_set_list(result, list);
+    const Result *entries = json_object_object_get(result, "databases");
+    for (size_t i = 0; i < json_object_array_length(entries); i++) {
+        Result *entry = json_object_array_get_idx(entries, i);
+        const Result *own = json_object_object_get(entry, list);
+        for (size_t j = 0; own != NULL && j < json_object_array_length(own); j++)
+            json_object_array_add(all, json_object_get(json_object_array_get_idx(own, j)));
+        json_object_object_del(entry, list);
+    }
+}
+
 bool databases_succeeded(const Result *result, GError **error)
 {
     const Result *entries = json_object_object_get(result, "databases");

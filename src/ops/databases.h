@@ -24,5 +24,8 @@ typedef bool (*DatabaseWork)(Db *db, const DatabaseConfig *database, Result *ent
 Result *databases_each(const Config *config, const char *name, DbOpenMode mode, DatabaseWork work, const void *data,
                        GError **error);
 
+/* Joins the entries' lists of that name into one, beside "databases". */
+void databases_gather(Result *result, const char *list);
+
 /* Fails with the errors in such a result, if it has any. */
 bool databases_succeeded(const Result *result, GError **error);

@@ -1,11 +1,20 @@
 ops_deps = [store_dep, config_dep]
 ops_dep = declare_dependency(
   link_with: static_library('ops',
+    'archive.c',
     'databases.c',
+    'dead_change.c',
+    'dead_list.c',
+    'dead_selection.c',
+    'erase.c',
     'init.c',
     'result.c',
+    'route.c',
     'send.c',
+    'show.c',
     'spool.c',
     'status.c',
+    'story.c',
+    'task.c',
     dependencies: ops_deps),
   dependencies: ops_deps)

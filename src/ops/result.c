@@ -1,6 +1,8 @@
 #include "ops/result.h"
 
-#include "core/units.h"
+#include "core/timestamp.h"
+
+#define LATEST_SHOWN_US (INT64_C(253402214400) * SECOND) /* the last day of the year 9999 */
 
 Result *result_text(const char *text)
 {
@@ -31,6 +33,12 @@ void result_set_age(Result *object, const char *key, int64_t time_us, int64_t no
     char digits[G_ASCII_DTOSTR_BUF_SIZE];
     g_ascii_formatd(digits, sizeof digits, "%.3f", seconds);
     json_object_object_add(object, key, time_us != NEVER ? json_object_new_double_s(seconds, digits) : NULL);
+}
+
+void result_set_time(Result *object, const char *key, int64_t time_us)
+{
+    g_autofree char *text = time_us != NEVER ? timestamp_format(MIN(time_us, LATEST_SHOWN_US)) : NULL;
+    result_set_text(object, key, text);
 }
 
 Result *result_set_list(Result *object, const char *key)

@@ -18,6 +18,9 @@ void result_set_bool(Result *object, const char *key, bool value);
 /* Seconds from a time until now, to the millisecond; null if the time is NEVER. */
 void result_set_age(Result *object, const char *key, int64_t time_us, int64_t now_us);
 
+/* ISO 8601 in UTC; null if the time is NEVER. */
+void result_set_time(Result *object, const char *key, int64_t time_us);
+
 /* Each returns the new, empty value, which its parent owns. */
 Result *result_set_list(Result *object, const char *key);
 Result *result_add_object(Result *list);

@@ -113,16 +113,7 @@ static bool report_database(Db *db, const DatabaseConfig *database, Result *entr
 Result *status_report(const Config *config, GError **error)
 {
     Result *result = databases_each(config, NULL, DB_OPEN_EXISTING, report_database, config, error);
-    if (result == NULL)
-        return NULL;
-    Result *routes = result_set_list(result, "routes");
-    const Result *entries = json_object_object_get(result, "databases");
-    for (size_t i = 0; i < json_object_array_length(entries); i++) {
-        Result *entry = json_object_array_get_idx(entries, i);
-        const Result *own = json_object_object_get(entry, "routes");
-        for (size_t j = 0; j < json_object_array_length(own); j++)
-            json_object_array_add(routes, json_object_get(json_object_array_get_idx(own, j)));
-        json_object_object_del(entry, "routes");
-    }
+    if (result != NULL)
+        databases_gather(result, "routes");
     return result;
 }

@@ -28,7 +28,7 @@ static void done(Job *job, const GError *error)
     if (error != NULL)
         source_complain(job->source, "archiving", error);
     /* Resting as long as it worked still outruns delivery, which costs several times as much for each message. */
-    bool more = error == NULL && archiver->progress.archived + archiver->progress.deleted > 0;
+    bool more = error == NULL && archive_progress_total(&archiver->progress) > 0;
     timer_set_in(&archiver->timer, more ? context_now(job->source->context) - job->submitted_at_us : CHECK_US);
 }
 

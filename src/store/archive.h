@@ -6,8 +6,12 @@
 
 typedef struct {
     int64_t archived;
-    int64_t deleted;
+    int64_t deleted;   /* from the archive */
+    int64_t forgotten; /* rows of outbox_history whose entries are gone */
+    int64_t discarded; /* dead letters */
 } ArchiveProgress;
+
+int64_t archive_progress_total(const ArchiveProgress *progress);
 
 /*
  * One small batch of each kind of work, each in its own transaction, added to `progress`; nothing is left when it adds
@@ -15,3 +19,7 @@ typedef struct {
  */
 bool archive_step(Db *db, const Lease *lease, const RetentionConfig *retention, ArchiveProgress *progress,
                   GError **error);
+
+/* What all the steps would do at that time, without `forgotten`. Changes nothing. */
+bool archive_preview(Db *db, const RetentionConfig *retention, int64_t now_us, ArchiveProgress *progress,
+                     GError **error);

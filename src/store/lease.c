@@ -7,6 +7,7 @@
 
 static const DbQuery READ = {SELECT_LEASES THIS_LEASE};
 static const DbQuery LOCK = {SELECT_LEASES THIS_LEASE "{for_update}"};
+static const DbQuery CLOCK = {"SELECT {now}"};
 static const DbQuery LIST = {SELECT_LEASES " ORDER BY route_id, shard"};
 static const DbQuery TAKE = {
     "UPDATE outbox_lease SET owner_id = $5, token = token + 1" THIS_LEASE " AND owner_id = $3 AND token = $4"
@@ -81,6 +82,13 @@ bool lease_advance(Db *db, const LeaseRow *expected, int64_t position, GError **
                           db_int(expected->position), db_int(expected->version), db_int(position)),
                   error);
     return moved > 0 || (moved == 0 && outbox_fail(error, OUTBOX_ERROR_STALE, "the lease's row has changed"));
+}
+
+bool lease_clock(Db *db, int64_t *now_us, GError **error)
+{
+    g_autoptr(DbRows) rows = db_run(db, &CLOCK, NULL, error);
+    *now_us = rows != NULL ? db_rows_int(rows, 0, 0) : 0;
+    return rows != NULL;
 }
 
 GArray *lease_list(Db *db, GError **error)

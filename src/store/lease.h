@@ -45,6 +45,9 @@ bool lease_advance(Db *db, const LeaseRow *expected, int64_t position, GError **
 /* Without a lock. */
 bool lease_read(Db *db, int64_t route_id, int64_t shard, LeaseRow *row, GError **error);
 
+/* The database's clock. */
+bool lease_clock(Db *db, int64_t *now_us, GError **error);
+
 /* Every LeaseRow, by route and shard. */
 GArray *lease_list(Db *db, GError **error);
 

@@ -9,7 +9,7 @@
 /* Worded so that only the queue's index can answer, whatever the planner believes about the table. */
 #define QUEUE(table, key)                                                                                            \
     " FROM " table " WHERE route_id = $1 AND holds = 1 AND key_hash BETWEEN " key " AND " key " ORDER BY key_hash, " \
-                                                                                              "seq"
+    "seq"
 #define MYSQL_QUEUE(table, key)                                                                           \
     " FROM " table " FORCE INDEX (" table "_queue) WHERE route_id = $1 AND holds = 1 AND key_hash = " key \
     " ORDER BY seq"
@@ -21,7 +21,7 @@ static const DbQuery FIRST_ROWS = {
     .mysql = FIRSTS(MYSQL_QUEUE) "JSON_TABLE($2, '$[*]' COLUMNS (k BIGINT PATH '$')) c",
     .sqlite = FIRSTS(QUEUE) "(SELECT value AS k FROM json_each($2)) c"};
 static const DbQuery MAKE_DUE = {
-    "UPDATE outbox_retry SET due_at = {now} WHERE route_id = $1 AND seq $2 AND COALESCE(due_at, 0) = 0"};
+    "UPDATE outbox_retry SET due_at = {now} + $3 WHERE route_id = $1 AND seq $2 AND COALESCE(due_at, 0) = 0"};
 
 static const DbQuery HELD_KEYS = {"SELECT key_hash FROM $2 WHERE route_id = $1 AND holds = 1 AND key_hash > $3"
                                   " ORDER BY key_hash LIMIT " G_STRINGIFY(KEYS_PER_PAGE)};
@@ -95,16 +95,18 @@ static char *distinct_as_json(const GArray *key_hashes)
     return g_string_free(g_string_append_c(json, ']'), false);
 }
 
-static int64_t change_seqs(Db *db, const DbQuery *query, int64_t route_id, GArray *seqs, GError **error)
+static int64_t change_seqs(Db *db, const DbQuery *query, int64_t route_id, GArray *seqs, int64_t delay_us,
+                           GError **error)
 {
     if (seqs->len == 0)
         return 0;
     numbers_sort(seqs);
     g_autofree char *these = numbers_condition(seqs);
-    return db_change(db, query, DB_ARGS(db_int(route_id), db_sql(these)), error);
+    return db_change(db, query, DB_ARGS(db_int(route_id), db_sql(these), db_int(delay_us)), error);
 }
 
-int64_t queues_advance(Db *db, int64_t route_id, const GArray *key_hashes, GArray *emptied, GError **error)
+static int64_t advance(Db *db, int64_t route_id, const GArray *key_hashes, int64_t delay_us, GArray *emptied,
+                       GError **error)
 {
     if (key_hashes->len == 0)
         return 0;
@@ -121,7 +123,29 @@ int64_t queues_advance(Db *db, int64_t route_id, const GArray *key_hashes, GArra
         else if (dead == 0 && emptied != NULL)
             numbers_add(emptied, db_rows_int(rows, row, 0));
     }
-    return change_seqs(db, &MAKE_DUE, route_id, firsts, error);
+    return change_seqs(db, &MAKE_DUE, route_id, firsts, delay_us, error);
+}
+
+int64_t queues_advance(Db *db, int64_t route_id, const GArray *key_hashes, GArray *emptied, GError **error)
+{
+    return advance(db, route_id, key_hashes, 0, emptied, error);
+}
+
+int64_t queues_advance_in(Db *db, int64_t route_id, const GArray *key_hashes, int64_t delay_us, GError **error)
+{
+    return advance(db, route_id, key_hashes, delay_us, NULL, error);
+}
+
+bool queues_first(Db *db, int64_t route_id, int64_t key_hash, int64_t *seq, GError **error)
+{
+    g_autofree char *json = g_strdup_printf("[%" PRId64 "]", key_hash);
+    g_autoptr(DbRows) rows = db_run(db, &FIRST_ROWS, DB_ARGS(db_int(route_id), db_text(json)), error);
+    *seq = NEVER;
+    for (size_t column = 1; rows != NULL && column <= 2; column++) {
+        if (!db_rows_is_null(rows, 0, column))
+            *seq = MIN(*seq, db_rows_int(rows, 0, column));
+    }
+    return rows != NULL;
 }
 
 int64_t queues_pass_dead(Db *db, int64_t route_id, int64_t shard, int64_t shards, size_t max_rows, GError **error)
@@ -132,7 +156,7 @@ int64_t queues_pass_dead(Db *db, int64_t route_id, int64_t shard, int64_t shards
         return -1;
     g_autoptr(GArray) seqs = numbers_of_column(rows, 0);
     g_autoptr(GArray) key_hashes = numbers_of_column(rows, 1);
-    if (change_seqs(db, &LET_PASS, route_id, seqs, error) < 0 ||
+    if (change_seqs(db, &LET_PASS, route_id, seqs, 0, error) < 0 ||
         queues_advance(db, route_id, key_hashes, NULL, error) < 0)
         return -1;
     return seqs->len;

@@ -24,6 +24,12 @@ GHashTable *queues_load_keys(Db *db, int64_t route_id, int64_t shard, int64_t sh
  */
 int64_t queues_advance(Db *db, int64_t route_id, const GArray *key_hashes, GArray *emptied, GError **error);
 
+/* The same, but they become due only after the delay. */
+int64_t queues_advance_in(Db *db, int64_t route_id, const GArray *key_hashes, int64_t delay_us, GError **error);
+
+/* The first seq of the key's queue, or NEVER. */
+bool queues_first(Db *db, int64_t route_id, int64_t key_hash, int64_t *seq, GError **error);
+
 /* In a transaction: up to max_rows of the shard's dead letters stop holding their keys. Returns how many, or -1. */
 int64_t queues_pass_dead(Db *db, int64_t route_id, int64_t shard, int64_t shards, size_t max_rows, GError **error);
 

@@ -1,0 +1,191 @@
+#include "store/dead.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "core/topic.h"
+#include "store/columns.h"
+#include "store/removal.h"
+
+enum {
+    LETTER_SEQ,
+    LETTER_ID,
+    LETTER_CREATED_AT,
+    LETTER_KEY_HASH,
+    LETTER_HOLDS,
+    LETTER_SIZE,
+    LETTER_DIED_AT,
+    LETTER_ATTEMPTS,
+    LETTER_TOPIC,
+    LETTER_KEY,
+    LETTER_ERROR,
+};
+
+/* $2 is the filter, with $1 and $3 to $6 as its values. Adding 0 to a column keeps the planner from its indexes. */
+#define SHORT_TOPIC "substr(topic, 1, 256)"
+static const DbQuery PAGE = {"SELECT seq, id, created_at, key_hash, holds, size, died_at, attempts, " SHORT_TOPIC ","
+                             " substr(msg_key, 1, 513), last_error FROM outbox_dead WHERE route_id$8 = $7 AND $2"
+                             " AND seq$8 > $9 ORDER BY seq$8 LIMIT " G_STRINGIFY(REMOVAL_MAX_ROWS)};
+
+/* Patterns are matched in C, so with one the groups are split by topic too ($9). */
+#define GROUPS(cause)                                                                                            \
+    "SELECT route_id, " cause ", $9, COUNT(*), SUM(holds), MIN(died_at), MAX(died_at) FROM outbox_dead WHERE $2" \
+    " AND ($7 < 0 OR route_id + 0 = $7) GROUP BY 1, 2, 3"
+static const DbQuery SUMMARY = {.postgres = GROUPS("split_part(last_error, ':', 1)"),
+                                .mysql = GROUPS("LEFT(SUBSTRING_INDEX(last_error, ':', 1), 100)"),
+                                .sqlite = GROUPS("substr(last_error, 1, instr(last_error || ':', ':') - 1)"),
+                                .may_scan = true};
+
+/* The longest part of the pattern that every topic which matches it must contain. */
+static char *literal_part(const char *pattern)
+{
+    g_auto(GStrv) parts = g_strsplit_set(pattern, "*#", -1);
+    const char *longest = "";
+    for (char **part = parts; *part != NULL; part++) {
+        if (strlen(*part) > strlen(longest))
+            longest = *part;
+    }
+    longest += longest[0] == '.';
+    return g_strndup(longest, strlen(longest) - g_str_has_suffix(longest, "."));
+}
+
+static char *condition_of(const DeadFilter *filter)
+{
+    GString *sql = g_string_new("died_at + 0 >= $5 AND died_at + 0 < $6");
+    g_string_append(sql, filter->key != NULL ? " AND {key_is_$1}" : "");
+    g_string_append(sql, filter->topic != NULL ? " AND {instr}(topic, $3) > 0" : "");
+    g_string_append(sql, filter->error != NULL ? " AND {instr}(last_error, $4) > 0" : "");
+    if (filter->origins != NULL) {
+        g_autoptr(GString) ids = g_string_new(NULL);
+        g_autoptr(GString) pairs = g_string_new(NULL);
+        for (guint i = 0; i < filter->origins->len; i++) {
+            MessageOrigin origin = g_array_index(filter->origins, MessageOrigin, i);
+            g_string_append_printf(ids, "%s%" PRId64, i > 0 ? ", " : "", origin.row_id);
+            g_string_append_printf(pairs, " WHEN id = %" PRId64 " AND created_at = %" PRId64 " THEN 1", origin.row_id,
+                                   origin.created_at_us);
+        }
+        g_string_append_printf(sql, " AND id IN (%s) AND CASE%s END = 1", ids->str, pairs->str);
+    }
+    return g_string_free(sql, false);
+}
+
+static DbRows *run_filtered(Db *db, const DbQuery *query, const DeadFilter *filter, int64_t route_id, DbArg last,
+                            GError **error)
+{
+    g_autofree char *condition = condition_of(filter);
+    g_autofree char *part = filter->topic != NULL ? literal_part(filter->topic) : NULL;
+    bool has_own_index = filter->key != NULL || filter->origins != NULL;
+    return db_run(db, query,
+                  DB_ARGS(db_text(filter->key), db_sql(condition), db_text(part), db_text(filter->error),
+                          db_int(filter->since_us), db_int(filter->until_us), db_int(route_id),
+                          db_sql(has_own_index ? " + 0" : ""), last),
+                  error);
+}
+
+static const char *topic_at(const DbRows *rows, size_t row, size_t column)
+{
+    Bytes topic = db_rows_bytes(rows, row, column);
+    return topic_is_valid(topic.data, topic.length) ? topic.data : "";
+}
+
+static bool takes_topic(const DeadFilter *filter, const char *topic)
+{
+    return filter->topic == NULL || (topic[0] != '\0' && topic_matches(filter->topic, topic));
+}
+
+static DeadLetter letter_at(const DbRows *rows, size_t row)
+{
+    return (DeadLetter){
+        .seq = db_rows_int(rows, row, LETTER_SEQ),
+        .origin = {db_rows_int(rows, row, LETTER_ID), db_rows_int(rows, row, LETTER_CREATED_AT)},
+        .key_hash = db_rows_int(rows, row, LETTER_KEY_HASH),
+        .holds = db_rows_int(rows, row, LETTER_HOLDS) != 0,
+        .died_at_us = db_rows_int(rows, row, LETTER_DIED_AT),
+        .attempts = db_rows_int(rows, row, LETTER_ATTEMPTS),
+        .topic = topic_at(rows, row, LETTER_TOPIC),
+        .key = db_rows_text(rows, row, LETTER_KEY),
+        .last_error = db_rows_text(rows, row, LETTER_ERROR),
+    };
+}
+
+bool dead_walk_next(DeadWalk *walk, Db *db, size_t max_rows, GError **error)
+{
+    if (walk->letters == NULL)
+        walk->letters = g_array_new(false, false, sizeof(DeadLetter));
+    g_array_set_size(walk->letters, 0);
+    while (walk->letters->len == 0) {
+        if (walk->rows == NULL || walk->next_row == REMOVAL_MAX_ROWS) {
+            g_clear_pointer(&walk->rows, db_rows_free);
+            walk->next_row = 0;
+            walk->rows = run_filtered(db, &PAGE, walk->filter, walk->route_id, db_int(walk->after_seq), error);
+            if (walk->rows == NULL)
+                return false;
+        }
+        size_t count = removal_fit(walk->rows, walk->next_row, max_rows, LETTER_SIZE);
+        if (count == 0)
+            break;
+        for (; count > 0; count--) {
+            DeadLetter letter = letter_at(walk->rows, walk->next_row++);
+            walk->after_seq = letter.seq;
+            if (takes_topic(walk->filter, letter.topic))
+                g_array_append_val(walk->letters, letter);
+        }
+    }
+    return true;
+}
+
+void dead_walk_clear(DeadWalk *walk)
+{
+    g_clear_pointer(&walk->letters, g_array_unref);
+    g_clear_pointer(&walk->rows, db_rows_free);
+}
+
+GArray *dead_seqs(const GArray *letters)
+{
+    GArray *seqs = numbers_new();
+    for (guint i = 0; i < letters->len; i++)
+        numbers_add(seqs, g_array_index(letters, DeadLetter, i).seq);
+    return seqs;
+}
+
+static void group_free(void *group)
+{
+    g_free(((DeadGroup *)group)->cause);
+    g_free(group);
+}
+
+static int compare_groups(const void *left, const void *right)
+{
+    const DeadGroup *a = *(DeadGroup *const *)left;
+    const DeadGroup *b = *(DeadGroup *const *)right;
+    return a->count != b->count ? (a->count < b->count) - (a->count > b->count) : g_strcmp0(a->cause, b->cause);
+}
+
+GPtrArray *dead_summarise(Db *db, int64_t route_id, const DeadFilter *filter, GError **error)
+{
+    g_autoptr(DbRows) rows =
+        run_filtered(db, &SUMMARY, filter, route_id, db_sql(filter->topic != NULL ? SHORT_TOPIC : "''"), error);
+    if (rows == NULL)
+        return NULL;
+    GPtrArray *groups = g_ptr_array_new_with_free_func(group_free);
+    g_autoptr(GHashTable) by_name = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    for (size_t row = 0; row < db_rows_count(rows); row++) {
+        if (!takes_topic(filter, topic_at(rows, row, 2)))
+            continue;
+        const char *cause = db_rows_is_null(rows, row, 1) ? "" : db_rows_text(rows, row, 1);
+        g_autofree char *name = g_strdup_printf("%" PRId64 " %s", db_rows_int(rows, row, 0), cause);
+        DeadGroup *group = g_hash_table_lookup(by_name, name);
+        if (group == NULL) {
+            group = g_new(DeadGroup, 1);
+            *group = (DeadGroup){db_rows_int(rows, row, 0), g_strdup(cause), .first_at_us = NEVER};
+            g_ptr_array_add(groups, group);
+            g_hash_table_insert(by_name, g_steal_pointer(&name), group);
+        }
+        group->count += db_rows_int(rows, row, 3);
+        group->holding += db_rows_int(rows, row, 4);
+        group->first_at_us = MIN(group->first_at_us, db_rows_int(rows, row, 5));
+        group->last_at_us = MAX(group->last_at_us, db_rows_int(rows, row, 6));
+    }
+    g_ptr_array_sort(groups, compare_groups);
+    return groups;
+}
