@@ -1,6 +1,6 @@
 /*
  * The sending threads. There is one for each core, but only as many get work as the load needs:
- * a thread that has more to do at each wake-up spends less on each request.
+ * each thread in use needs wake-ups and connections of its own.
  */
 #include <pthread.h>
 #include <time.h>
