@@ -31,8 +31,8 @@ void audit_status(Model *model)
         if (route == NULL || route->dropped || message->rerouted)
             continue;
         const char *status = db_rows_text(rows, row, 2);
-        REQUIRE(!repeated && model_takes(model, route, message->seq), "G1: outbox_status has a row too many: %s, seq %ld",
-                name, message->seq);
+        REQUIRE(!repeated && model_takes(model, route, message->seq),
+                "G1: outbox_status has a row too many: %s, seq %ld", name, message->seq);
         REQUIRE(strstr(expected_status(model_track(route, message->seq)), status) != NULL,
                 "G2: outbox_status has %s for seq %ld on %s", status, message->seq, name);
     }

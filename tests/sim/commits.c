@@ -145,7 +145,9 @@ static void write_exception(Commit *commit, const Write *write)
     touch(commit, route, seq, seq);
     Track *track = model_track(route, seq);
     bool exists = write->verb != DELETED;
-    *(write->table == TABLE_RETRY ? &track->retry : write->table == TABLE_DEAD ? &track->dead : &track->history) = exists;
+    *(write->table == TABLE_RETRY  ? &track->retry
+      : write->table == TABLE_DEAD ? &track->dead
+                                   : &track->history) = exists;
     if (!exists)
         return;
     if (write->table != TABLE_HISTORY) {

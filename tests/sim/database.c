@@ -44,7 +44,8 @@ static void watch_tables(Database *database)
     for (Table table = 0; table < TABLES; table++) {
         for (Verb verb = INSERTED; verb <= DELETED; verb++) {
             g_autoptr(GString) sql = g_string_new(NULL);
-            g_string_printf(sql, "CREATE TRIGGER watch_%u_%u AFTER %s ON outbox_%s BEGIN SELECT written(%u, %u, %s); END",
+            g_string_printf(sql,
+                            "CREATE TRIGGER watch_%u_%u AFTER %s ON outbox_%s BEGIN SELECT written(%u, %u, %s); END",
                             table, verb, VERBS[verb], WATCHED[table].name, table, verb, WATCHED[table].columns);
             g_string_replace(sql, "@", verb == DELETED ? "OLD." : "NEW.", 0);
             database_execute(database, sql->str);

@@ -127,8 +127,12 @@ static void land(void *data)
 void destination_send(Process *process, const RouteConfig *route, Delivery *delivery)
 {
     Request *request = g_new(Request, 1);
-    *request = (Request){process, index_in_name(route->name), delivery, offer_check(process, route, delivery),
-                         world_timer(land, request), .link.data = request};
+    *request = (Request){process,
+                         index_in_name(route->name),
+                         delivery,
+                         offer_check(process, route, delivery),
+                         world_timer(land, request),
+                         .link.data = request};
     Destination *destination = &destinations[request->route];
     check_limits(destination, route, delivery->count);
     g_queue_push_tail_link(&process->requests, &request->link);

@@ -29,9 +29,9 @@ typedef struct {
     int index; /* in its name */
     int64_t shards;
     bool paused, dropped;
-    int64_t changed_at_us;   /* when a command last changed its row or took its leases */
-    GArray *filters;         /* model.c's */
-    GArray *tracks;          /* Track, by seq */
+    int64_t changed_at_us; /* when a command last changed its row or took its leases */
+    GArray *filters;       /* model.c's */
+    GArray *tracks;        /* Track, by seq */
     HeldBy leases[MAX_SHARDS];
 } ModelRoute;
 

@@ -29,7 +29,7 @@ static bool takes_signals(const Process *process)
 
 static void upset_process(Process *process)
 {
-    int64_t fault = between(0, 5);
+    int64_t fault = between(world.scenario.calm ? 3 : 0, 5); /* a stop or a reload is no fault */
     if (fault == 0) {
         process_kill(process);
     } else if (fault <= 2) {
@@ -59,10 +59,10 @@ static void inject_fault(void)
     const Scenario *scenario = &world.scenario;
     int route = (int)between(0, MAX_ROUTES - 1);
     Process *process = world.processes[between(0, scenario->processes - 1)];
-    if (scenario->calm || chance(0.3)) {
+    if (chance(0.3) || (scenario->calm && !scenario->deploys)) {
         if (!scenario->express[route])
             destination_upset(route);
-    } else if (chance(0.35)) {
+    } else if (!scenario->calm && chance(0.35)) {
         upset_database(world.databases[between(0, scenario->databases - 1)]);
     } else if (process != NULL) {
         upset_process(process);

@@ -70,13 +70,14 @@ static void choose_load(Scenario *scenario)
 void scenario_choose(Scenario *scenario)
 {
     scenario->calm = chance(0.25);
+    scenario->deploys = chance(0.5);
     choose_load(scenario);
     bool light = scenario->load == LOAD_LIGHT;
     scenario->databases = light && chance(0.2) ? 2 : 1;
     scenario->processes = (int)ONE_OF(1, 2, 2, 2, 3, 3, MAX_PROCESSES);
     scenario->late_commits = chance(0.5);
     scenario->statement_us = ONE_OF(300, 3000, 8000, 15000);
-    scenario->request_us = light ? ONE_OF(500, 10000, 60000) : 2000;
+    scenario->request_us = light ? ONE_OF(500, 10000, 60000, 280000) : 2000;
     scenario->storm_us = between(4, 14) * SECOND;
     scenario->fault_gap_us = ONE_OF(300, 800, 2000) * MILLISECOND;
     trace("calm %d, load %d: %d messages on %d keys, %d processes, late commits %d, statements of %ld us",
@@ -86,7 +87,7 @@ void scenario_choose(Scenario *scenario)
     int routes = (int)between(1, light ? MAX_ROUTES : 2);
     GString *lines[MAX_ROUTES];
     for (int route = 0; route < MAX_ROUTES; route++) {
-        scenario->express[route] = scenario->calm && chance(0.4);
+        scenario->express[route] = scenario->calm && !scenario->deploys && chance(0.6);
         lines[route] = g_string_new(NULL);
     }
     for (int i = 0; i < GENERATIONS; i++)

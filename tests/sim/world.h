@@ -21,7 +21,8 @@ typedef enum {
 } Load;
 
 typedef struct {
-    bool calm; /* only destinations fail, so limits and promptness must hold too */
+    bool calm;    /* only destinations fail, so limits and promptness must hold too */
+    bool deploys; /* a calm run has stops and reloads, and no express routes */
     Load load;
     int databases, processes, keys, messages;
     bool late_commits; /* ids commit out of order, as on a server */

@@ -14,6 +14,10 @@ unit_tests = {
   'retry': core_dep,
   'text': core_dep,
   'topic': core_dep,
+  'gaps': core_dep,
+  'sharing': core_dep,
+  'throttle': core_dep,
+  'window': relay_dep,
 }
 
 foreach name, layer : unit_tests
