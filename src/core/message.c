@@ -21,30 +21,10 @@ bool header_value_is_valid(const char *value, size_t length)
 bool header_is_reserved(const char *name)
 {
     static const char *const NAMES[] = {
-        "webhook-id",
-        "webhook-timestamp",
-        "webhook-signature",
-        "idempotency-key",
-        "ce-specversion",
-        "ce-id",
-        "ce-source",
-        "ce-type",
-        "ce-subject",
-        "ce-time",
-        "ce-datacontenttype",
-        "host",
-        "content-length",
-        "transfer-encoding",
-        "connection",
-        "keep-alive",
-        "proxy-connection",
-        "te",
-        "trailer",
-        "upgrade",
-        "http2-settings",
-        "expect",
-        "accept-encoding",
-        NULL,
+        "webhook-id",     "webhook-timestamp", "webhook-signature", "idempotency-key", "ce-specversion",     "ce-id",
+        "ce-source",      "ce-type",           "ce-subject",        "ce-time",         "ce-datacontenttype", "host",
+        "content-length", "transfer-encoding", "connection",        "keep-alive",      "proxy-connection",   "te",
+        "trailer",        "upgrade",           "http2-settings",    "expect",          "accept-encoding",    NULL,
     };
     return g_strv_contains(NAMES, name);
 }
