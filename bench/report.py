@@ -1,6 +1,7 @@
 """The results, as Markdown and as JSON."""
 
 import json
+import math
 import os
 import re
 from dataclasses import asdict, dataclass, field
@@ -33,11 +34,22 @@ def markdown(results: Results) -> str:
 
 def as_json(results: Results) -> str:
     figures = [
-        {"scenario": scenario, **asdict(figure), "median": figure.value, "met": figure.met}
+        {
+            "scenario": scenario,
+            **asdict(figure),
+            "samples": [_finite(sample) for sample in figure.samples],
+            "median": _finite(figure.value),
+            "met": figure.met,
+        }
         for scenario, of_scenario in results.figures.items()
         for figure in of_scenario
     ]
     return json.dumps({"machine": _machine(), **asdict(results), "figures": figures}, indent=2) + "\n"
+
+
+def _finite(value: float) -> float | None:
+    """JSON has no infinity, which is the time of something that never happened."""
+    return value if math.isfinite(value) else None
 
 
 def _cells(figure: Figure) -> list[str]:
@@ -47,6 +59,8 @@ def _cells(figure: Figure) -> list[str]:
 
 
 def _amount(value: float, unit: str) -> str:
+    if math.isinf(value):
+        return "never"
     return f"{_number(value)}{'' if unit in ('', '%', 'x', '/s') else ' '}{unit}"
 
 

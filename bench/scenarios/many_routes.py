@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack
 from typing import NamedTuple
 
-from tests.support import Fault
+from tests.support import Database, Fault
 
 from .. import meters, workload
 from ..figures import Figure, share
@@ -25,10 +25,10 @@ class Usage(NamedTuple):
 class Fleet:
     """A relay whose routes are dealt out over the databases, a topic each. The first database is behind a proxy."""
 
-    def __init__(self, bench: Bench, trial: Trial, routes: int) -> None:
+    def __init__(self, bench: Bench, trial: Trial, databases: list[Database], routes: int) -> None:
         self._count = bench.size(workload.BACKLOG)
         self._nginx = trial.nginx()
-        self._databases = [trial.fresh_database() for _ in range(DATABASES)]
+        self._databases = databases
         self._proxy = trial.proxy(self._databases[0].address.port)
         self._topics = {f"topic.{number}": number % DATABASES for number in range(routes)}
         urls = [self._databases[0].url_with(port=self._proxy.port), *(each.url for each in self._databases[1:])]
@@ -73,12 +73,14 @@ class Fleet:
 
 def measure(bench: Bench) -> Iterator[Figure]:
     with Trial(bench) as trial:
-        fleet = Fleet(bench, trial, DATABASES)
+        # They go with the server; dropping each one would cost a checkpoint.
+        databases = [trial.database(bench.server("postgres")) for _ in range(DATABASES)]
+        fleet = Fleet(bench, trial, databases, DATABASES)
         fleet.deliver()
         few = fleet.usage()
+        fleet.relay.stop()
 
-    with Trial(bench) as trial:
-        fleet = Fleet(bench, trial, ROUTES)
+        fleet = Fleet(bench, trial, databases, ROUTES)
         idle = meters.cpu_percent(fleet.relay.pid, bench.seconds(10))
         yield Figure("idle CPU, of one core", [idle], "%", ("under", 5))
         fleet.deliver()

@@ -52,6 +52,7 @@ def measure(bench: Bench) -> Iterator[Figure]:
         yield Figure("dead letters", [database.count("outbox_dead")], "", ("at most", 0))
         # Those that were refused may still be waiting for their retry.
         arrivals = deliveries(down, waiting - database.count("outbox_retry") - database.count("outbox_dead"))
+        yield Figure("delivery after recovery", [rate(arrivals)], "/s")
         recovery_seconds = _reaches(arrivals, FULL_SPEED * alone.value) - recovered_at
         yield Figure("from recovery to full speed", [recovery_seconds], "s", ("at most", 10))
 
@@ -63,7 +64,7 @@ def _deliver_burst(nginx: Nginx, count: int, database: Database) -> float:
 
 
 def _reaches(arrivals: list[Arrival], wanted_rate: float) -> float:
-    """The end of the first half second's worth of messages that came at that rate."""
+    """The end of the first half second's worth of messages that came at that rate; infinite if there is none."""
     window = min(round(wanted_rate / 2), len(arrivals) // 2)
     pairs = zip(arrivals, arrivals[window:], strict=False)
     return next((last.at for first, last in pairs if last.at - first.at <= window / wanted_rate), math.inf)
