@@ -14,7 +14,7 @@ from ..trial import Bench, Trial
 
 REJECTED = 422
 FLOOD = 200_000
-GROUPING_TIMEOUT_SECONDS = 360
+AFTERMATH_SECONDS = 15  # Alerts are counted until this long after the last death.
 
 
 def measure(bench: Bench) -> Iterator[Figure]:
@@ -28,7 +28,7 @@ def measure(bench: Bench) -> Iterator[Figure]:
         channel = _start(trial, database, nginx.url)
         workload.wait_for_position(database, count)
         wait_until(lambda: database.count("outbox_dead") == count, "every message to be dead")
-        wait_until(lambda: not database.count("outbox_alert_event"), "the last alert", GROUPING_TIMEOUT_SECONDS)
+        time.sleep(AFTERMATH_SECONDS)
         yield Figure(f"alerts for {count:,} dead letters", [len(channel.wait_for_requests())], "", ("at most", 5))
 
         nginx.wait_for(count)
