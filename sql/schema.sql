@@ -124,6 +124,18 @@ CREATE TABLE IF NOT EXISTS outbox_alert_event (
     created_at BIGINT NOT NULL
 ){table_options};
 
+-- The messages that have taken effect in this database, each written in the transaction of its effect (G8).
+-- It has no index on the time: that would slow every insert, and retention walks the primary key.
+CREATE TABLE IF NOT EXISTS outbox_inbox (
+    consumer {consumer} NOT NULL,
+    key_hash {digest} NOT NULL, -- SHA-256 of the idempotency key
+    payload_hash {digest} NOT NULL, -- SHA-256 of the payload
+    received_at {seq} NOT NULL DEFAULT ({default_now}),
+    PRIMARY KEY (consumer, key_hash),
+    CONSTRAINT outbox_inbox_sizes CHECK ({consumer_bytes} BETWEEN 1 AND 255
+        AND length(key_hash) = 32 AND length(payload_hash) = 32)
+){clustered_table_options};
+
 -- Before its position a route has delivered whatever it has no other row for.
 {create_view} outbox_status AS
 SELECT {message_id} AS message_id, {route_name} AS route, m.topic, m.msg_key, m.status, m.retry_count,

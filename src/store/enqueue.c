@@ -2,10 +2,9 @@
 
 #include "core/error.h"
 #include "core/timestamp.h"
+#include "sql/client_statements.h"
 
-#define INSERT_ROWS                                                                                              \
-    "INSERT INTO outbox_message (topic, msg_key, idempotency_key, headers, payload, payload_bytes, deliver_at) " \
-    "VALUES $1"
+#define INSERT_ROWS OUTBOX_ENQUEUE_INTO("deliver_at") "$1"
 
 static const DbQuery INSERT = {INSERT_ROWS};
 static const DbQuery INSERT_RETURNING = {INSERT_ROWS " RETURNING id, {intake_created_at}", .mysql = INSERT_ROWS};

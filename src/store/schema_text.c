@@ -37,6 +37,13 @@ static const struct {
     /* MySQL's text collations ignore trailing spaces. */
     {"{topic}", {"{text}", "VARBINARY(255)"}},
     {"{name}", {"{text}", "VARBINARY(255)"}},
+    /* One byte to spare, so that what a lax MySQL session cuts short still fails the check of its length. */
+    {"{consumer}", {"{text}", "VARBINARY(256)"}},
+    {"{digest}", {"BYTEA", "VARBINARY(33)", "BLOB"}},
+    {"{consumer_bytes}", {"octet_length(consumer)", NULL, "length(CAST(consumer AS BLOB))"}},
+    {"{default_now}", {"CAST(date_part('epoch', now()) * 1000000 AS BIGINT)", "{now}", "{now}"}},
+    /* Unless it is strict, SQLite takes a blob for a name, and never finds it equal to the same text. */
+    {"{clustered_table_options}", {"", "{table_options}", " STRICT, WITHOUT ROWID"}},
     {"{route_name}", {"r.name", "CONVERT(r.name USING utf8mb4) COLLATE utf8mb4_bin"}},
     {"{text}", {"TEXT COLLATE \"C\"", "TEXT", "TEXT"}},
     {"{long_text}", {"TEXT", "LONGTEXT"}},
@@ -106,8 +113,10 @@ char *schema_print(DbDialect dialect)
 static const struct {
     const char *name, *purpose;
     const char *on_intake, *on_tables, *on_version_and_view; /* NULL for no right */
+    const char *on_inbox;                                    /* where it is not as on the other tables */
 } ROLES[] = {
     {"outbox_producer", "Applications that enqueue.", "INSERT, SELECT (id)", NULL, NULL},
+    {"outbox_consumer", "Applications that use the inbox.", NULL, NULL, NULL, "SELECT, INSERT"},
     {"outbox_relay", "outboxd run", "SELECT, DELETE", WRITE, READ},
     {"outbox_operator", "The other commands, except init.", WRITE, WRITE, READ},
     {"outbox_reader", "outboxd status, and queries on outbox_status.", READ, READ, READ},
@@ -143,6 +152,7 @@ char *schema_print_grants(DbDialect dialect)
             bool is_version = g_str_equal(table, "outbox_schema");
             append_grant(sql, is_version ? ROLES[i].on_version_and_view : ROLES[i].on_tables, table, role);
         }
+        append_grant(sql, ROLES[i].on_inbox, "outbox_inbox", role);
         append_grant(sql, ROLES[i].on_version_and_view, "outbox_status", role);
     }
     return g_string_free(sql, false);
