@@ -115,7 +115,7 @@ CREATE TABLE IF NOT EXISTS outbox_history (
 CREATE INDEX IF NOT EXISTS outbox_history_id ON outbox_history (id);
 CREATE INDEX IF NOT EXISTS outbox_history_key ON outbox_history {key_index};
 
--- Dead letters that no alert has told of yet, written in the transaction that made them (G7).
+-- Dead letters that outbox_alert has not counted yet, written in the transaction that made them (G7).
 CREATE TABLE IF NOT EXISTS outbox_alert_event (
     event_id {serial},
     route_id INTEGER NOT NULL,
@@ -123,6 +123,51 @@ CREATE TABLE IF NOT EXISTS outbox_alert_event (
     dead_count BIGINT NOT NULL,
     created_at BIGINT NOT NULL
 ){table_options};
+
+-- One row. Whoever changes outbox_alert or adds notices raises it first, so that instances take turns.
+CREATE TABLE IF NOT EXISTS outbox_alert_version (
+    version BIGINT NOT NULL PRIMARY KEY
+){table_options};
+
+-- What is wrong, or was within the last hour. The columns are those of Alert in store/alerts.h.
+CREATE TABLE IF NOT EXISTS outbox_alert (
+    alert_id BIGINT NOT NULL PRIMARY KEY,
+    kind SMALLINT NOT NULL,
+    route_id INTEGER NOT NULL,
+    route {text} NOT NULL,
+    cause {text} NOT NULL,
+    firing SMALLINT NOT NULL,
+    started_at BIGINT NOT NULL,
+    told_at BIGINT NOT NULL,
+    clear_at BIGINT NOT NULL,
+    tellings BIGINT NOT NULL,
+    episodes BIGINT NOT NULL,
+    untold BIGINT NOT NULL,
+    total BIGINT NOT NULL
+){table_options};
+
+-- The channels in any instance's config, and which instance is sending to each.
+CREATE TABLE IF NOT EXISTS outbox_alert_channel (
+    name {name} NOT NULL PRIMARY KEY,
+    seen_at BIGINT NOT NULL,
+    owner_id BIGINT NOT NULL DEFAULT 0,
+    claimed_until BIGINT NOT NULL DEFAULT 0
+){table_options};
+
+-- What a channel has yet to acknowledge.
+CREATE TABLE IF NOT EXISTS outbox_alert_notice (
+    notice_id {serial},
+    channel {name} NOT NULL,
+    kind SMALLINT NOT NULL,
+    route {text} NOT NULL,
+    cause {text} NOT NULL,
+    firing SMALLINT NOT NULL,
+    started_at BIGINT NOT NULL,
+    told_at BIGINT NOT NULL,
+    dead_count BIGINT NOT NULL,
+    total BIGINT NOT NULL
+){table_options};
+CREATE INDEX IF NOT EXISTS outbox_alert_notice_channel ON outbox_alert_notice (channel, notice_id);
 
 -- The messages that have taken effect in this database, each written in the transaction of its effect (G8).
 -- It has no index on the time: that would slow every insert, and retention walks the primary key.
@@ -176,6 +221,9 @@ LEFT JOIN outbox_route r ON r.route_id = m.route_id;
 INSERT INTO outbox_lease (route_id, shard)
 SELECT duty.route_id, 0 FROM (SELECT -1 AS route_id UNION ALL SELECT -2) duty
 WHERE NOT EXISTS (SELECT 1 FROM outbox_lease l WHERE l.route_id = duty.route_id);
+
+INSERT INTO outbox_alert_version (version)
+SELECT 0 FROM (SELECT 1 AS one) once WHERE NOT EXISTS (SELECT 1 FROM outbox_alert_version);
 
 -- Last, so that a version is only ever seen on a whole schema.
 INSERT INTO outbox_schema (version, installation)

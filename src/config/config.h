@@ -68,9 +68,44 @@ typedef struct {
     int64_t dead_us;
 } RetentionConfig;
 
+typedef enum {
+    CHANNEL_WEBHOOK,
+    CHANNEL_ALERTMANAGER,
+    CHANNEL_SLACK,
+    CHANNEL_DINGTALK,
+    CHANNEL_WECOM,
+    CHANNEL_FEISHU,
+    CHANNEL_KINDS,
+} ChannelKind;
+
+/* What a kind has no setting for stays zero. */
+typedef struct {
+    HttpEndpoint endpoint;
+    GPtrArray *secrets; /* GBytes: Standard Webhooks keys */
+    char *robot_secret;
+    char *prefix;
+    int64_t resend_us;
+} ChannelSettings;
+
+typedef struct {
+    char *name;
+    ChannelKind kind;
+    ChannelSettings *settings[CHANNEL_KINDS]; /* NULL but for its kind */
+} ChannelConfig;
+
+/* How long each may last without an alert: a duration, or NEVER. */
+typedef struct {
+    int64_t backlog_us;
+    int64_t stalled_sequencer_us;
+    int64_t unserved_route_us;
+    int64_t unreachable_database_us;
+} AlertThresholds;
+
 typedef struct {
     GPtrArray *databases; /* DatabaseConfig; at least one */
     GPtrArray *routes;    /* RouteConfig */
+    GPtrArray *channels;  /* ChannelConfig */
+    AlertThresholds alert_after;
     RetentionConfig retention;
     bool from_urls; /* made by config_from_urls */
 } Config;

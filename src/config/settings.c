@@ -5,6 +5,7 @@
 
 #define DEFAULT_CONCURRENCY 64
 #define MAX_CONCURRENCY 10000
+#define PREFIX_MAX_BYTES 100
 
 /* Where a check of several settings points: at the named one if it was written, else at their map. */
 static const Node *place_of(const Node *map, const char *key)
@@ -136,6 +137,93 @@ static const Setting ROUTE_SETTINGS[] = {
 };
 static const Section ROUTE = {ROUTE_SETTINGS, sizeof(RouteConfig), finish_route};
 
+static bool finish_channel_settings(Reader *reader, const Node *node, void *target)
+{
+    const ChannelSettings *settings = target;
+    if (settings->prefix != NULL && strlen(settings->prefix) > PREFIX_MAX_BYTES)
+        return reader_fail(reader, place_of(node, "prefix"), "the prefix is longer than %d bytes", PREFIX_MAX_BYTES);
+    return check_endpoint(reader, node, &settings->endpoint);
+}
+
+// clang-format off
+#define PREFIX_SETTING \
+    {"prefix", read_text, offsetof(ChannelSettings, prefix), \
+     .doc = "The first line of every message, such as a keyword that the robot demands. At most 100 bytes."}
+// clang-format on
+
+static const Setting WEBHOOK_SETTINGS[] = {
+    ENDPOINT_SETTINGS(ChannelSettings),
+    {"secret", read_secrets, offsetof(ChannelSettings, secrets), "[]",
+     .doc = "A Standard Webhooks signing key, or a list of them, as for a route."},
+    {0},
+};
+static const Section WEBHOOK = {WEBHOOK_SETTINGS, sizeof(ChannelSettings), finish_channel_settings};
+
+static const Setting ALERTMANAGER_SETTINGS[] = {
+    ENDPOINT_SETTINGS(ChannelSettings),
+    {"resend", read_duration, offsetof(ChannelSettings, resend_us), "1m", .min = SECOND, .max = HOUR,
+     .doc = "How often a firing alert is sent again. It expires in Alertmanager after five times as long."},
+    {0},
+};
+static const Section ALERTMANAGER = {ALERTMANAGER_SETTINGS, sizeof(ChannelSettings), finish_channel_settings};
+
+static const Setting CHAT_SETTINGS[] = {ENDPOINT_SETTINGS(ChannelSettings), PREFIX_SETTING, {0}};
+static const Section CHAT = {CHAT_SETTINGS, sizeof(ChannelSettings), finish_channel_settings};
+
+static const Setting SIGNED_CHAT_SETTINGS[] = {
+    ENDPOINT_SETTINGS(ChannelSettings),
+    PREFIX_SETTING,
+    {"secret", read_text, offsetof(ChannelSettings, robot_secret),
+     .doc = "The robot's signing secret, as the service shows it."},
+    {0},
+};
+static const Section SIGNED_CHAT = {SIGNED_CHAT_SETTINGS, sizeof(ChannelSettings), finish_channel_settings};
+
+static bool finish_channel(Reader *reader, const Node *node, void *target)
+{
+    ChannelConfig *channel = target;
+    int kinds = 0;
+    for (ChannelKind kind = 0; kind < CHANNEL_KINDS; kind++) {
+        if (channel->settings[kind] != NULL) {
+            channel->kind = kind;
+            kinds++;
+        }
+    }
+    return kinds == 1 || reader_fail(reader, node,
+                                     "a channel has exactly one kind\nhint: write one such as webhook: {url: ...}, "
+                                     "and give each further one a name of its own");
+}
+
+static const Setting CHANNEL_SETTINGS[] = {
+    {"webhook", read_section, offsetof(ChannelConfig, settings[CHANNEL_WEBHOOK]), .section = &WEBHOOK,
+     .doc = "Any service that takes JSON."},
+    {"alertmanager", read_section, offsetof(ChannelConfig, settings[CHANNEL_ALERTMANAGER]), .section = &ALERTMANAGER,
+     .doc = "A Prometheus Alertmanager. `/api/v2/alerts` is added to a URL that lacks it."},
+    {"slack", read_section, offsetof(ChannelConfig, settings[CHANNEL_SLACK]), .section = &CHAT,
+     .doc = "A Slack incoming webhook."},
+    {"dingtalk", read_section, offsetof(ChannelConfig, settings[CHANNEL_DINGTALK]), .section = &SIGNED_CHAT,
+     .doc = "A DingTalk group robot."},
+    {"wecom", read_section, offsetof(ChannelConfig, settings[CHANNEL_WECOM]), .section = &CHAT,
+     .doc = "A WeCom group robot."},
+    {"feishu", read_section, offsetof(ChannelConfig, settings[CHANNEL_FEISHU]), .section = &SIGNED_CHAT,
+     .doc = "A Feishu or Lark group bot."},
+    {0},
+};
+static const Section CHANNEL = {CHANNEL_SETTINGS, sizeof(ChannelConfig), finish_channel};
+
+static const Setting ALERT_AFTER_SETTINGS[] = {
+    {"backlog", read_duration, offsetof(AlertThresholds, backlog_us), "5m", .min = SECOND, .max = NEVER,
+     .doc = "The age of the oldest message that a route has not tried yet."},
+    {"stalled_sequencer", read_duration, offsetof(AlertThresholds, stalled_sequencer_us), "1m", .min = SECOND,
+     .max = NEVER, .doc = "How long committed messages may stay in `outbox_message` while none leaves it."},
+    {"unserved_route", read_duration, offsetof(AlertThresholds, unserved_route_us), "5m", .min = SECOND, .max = NEVER,
+     .doc = "How long a route may be in no running instance's config. Leave room for a deploy."},
+    {"unreachable_database", read_duration, offsetof(AlertThresholds, unreachable_database_us), "30s", .min = SECOND,
+     .max = NEVER, .doc = "How long a database may fail to answer."},
+    {0},
+};
+static const Section ALERT_AFTER = {ALERT_AFTER_SETTINGS};
+
 static const Setting RETENTION_SETTINGS[] = {
     {"log", read_duration, offsetof(RetentionConfig, log_us), "24h", .max = NEVER,
      .doc = "Until a message that every route has passed moves to the archive."},
@@ -169,6 +257,10 @@ static const Setting CONFIG_SETTINGS[] = {
      .doc = "The databases that hold an outbox, as in `databases: {shop: {url: \"sqlite:shop.db\"}}`."},
     {"routes", read_named, offsetof(Config, routes), "{}", .max = 1000, .section = &ROUTE,
      .doc = "Which messages go where."},
+    {"alerts", read_named, offsetof(Config, channels), "{}", .max = 32, .section = &CHANNEL,
+     .doc = "Channels that get every [alert](alerts.md), each of one kind. Alerts are logged in any case."},
+    {"alert_after", read_group, offsetof(Config, alert_after), "{}", .section = &ALERT_AFTER,
+     .doc = "When a delay becomes an alert. `never` turns that alert off."},
     {"retention", read_group, offsetof(Config, retention), "{}", .section = &RETENTION,
      .doc = "How long messages are kept."},
     {0},

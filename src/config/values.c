@@ -92,6 +92,11 @@ bool read_name(Reader *reader, const Node *node, void *field)
     return name != NULL && reader_check_name(reader, node, name);
 }
 
+bool read_text(Reader *reader, const Node *node, void *field)
+{
+    return (*(char **)field = reader_text(reader, node)) != NULL;
+}
+
 static char *resolve_path(Reader *reader, char *path)
 {
     if (reader->directory == NULL || g_path_is_absolute(path))

@@ -9,6 +9,7 @@ bool read_duration(Reader *reader, const Node *node, void *field); /* int64_t, f
 bool read_boolean(Reader *reader, const Node *node, void *field);  /* bool */
 bool read_choice(Reader *reader, const Node *node, void *field);   /* an enum */
 bool read_name(Reader *reader, const Node *node, void *field);     /* char * */
+bool read_text(Reader *reader, const Node *node, void *field);     /* char * */
 bool read_path(Reader *reader, const Node *node, void *field);     /* char * */
 
 bool read_database_url(Reader *reader, const Node *node, void *field);   /* char * */

@@ -7,6 +7,7 @@
 #include <sys/signalfd.h>
 #include <unistd.h>
 
+#include "alert/alerting.h"
 #include "core/error.h"
 #include "daemon/logging.h"
 #include "daemon/pool.h"
@@ -17,6 +18,7 @@ typedef struct {
     Senders *senders;
     GPtrArray *pools;
     Relay *relay;
+    Alerting *alerting;
     int signals;
     bool stop_was_asked;
 } Daemon;
@@ -66,6 +68,16 @@ static void host_send(G_GNUC_UNUSED void *data, Sink *sink, Delivery *delivery)
     sink_send(sink, delivery);
 }
 
+/* On failure nothing has changed. */
+static bool configure(Daemon *daemon, Config *config, GError **error)
+{
+    g_autoptr(AlertCrew) crew = alert_crew_new(config, error);
+    if (crew == NULL || !relay_configure(daemon->relay, config, error))
+        return false;
+    alerting_switch(daemon->alerting, g_steal_pointer(&crew));
+    return true;
+}
+
 static void reload(Daemon *daemon)
 {
     const char *path = daemon->options->config_path;
@@ -73,7 +85,7 @@ static void reload(Daemon *daemon)
         return;
     g_autoptr(GError) error = NULL;
     g_autoptr(Config) config = config_load(path, &error);
-    if (config != NULL && relay_configure(daemon->relay, config, &error))
+    if (config != NULL && configure(daemon, config, &error))
         g_message("reloaded %s", path);
     else
         g_warning("keeping the old config: %s", error->message);
@@ -156,13 +168,17 @@ bool daemon_run(const DaemonOptions *options, GError **error)
                       host_submit, host_open_sink, host_close_sink, host_send};
     g_autofree char *name = g_strdup_printf("%s:%d", g_get_host_name(), getpid());
     daemon.relay = relay_new(&host, name, options->drain);
+    daemon.alerting = alerting_new(name);
 
-    bool succeeded = relay_configure(daemon.relay, options->config, error) && serve(&daemon, error);
+    bool succeeded = configure(&daemon, options->config, error) && serve(&daemon, error);
 
     senders_stop(daemon.senders);
     for (guint i = 0; i < daemon.pools->len; i++)
         pool_stop(daemon.pools->pdata[i]);
     mailbox_hand_over(daemon.mailbox, daemon.relay);
+    if (relay_has_stopped(daemon.relay))
+        alerting_finish(daemon.alerting);
+    alerting_free(daemon.alerting);
     relay_free(daemon.relay);
     g_ptr_array_unref(daemon.pools);
     senders_free(daemon.senders);

@@ -1,5 +1,6 @@
 store_dep = declare_dependency(
   link_with: static_library('store',
+    'alerts.c',
     'archive.c',
     'catalog.c',
     'changes.c',
@@ -12,6 +13,7 @@ store_dep = declare_dependency(
     'intake.c',
     'lease.c',
     'log.c',
+    'notices.c',
     'queues.c',
     'removal.c',
     'replay.c',
@@ -22,6 +24,7 @@ store_dep = declare_dependency(
     'schema.c',
     'schema_text.c',
     'shards.c',
+    'symptoms.c',
     'topics.c',
     'trace.c',
     sql_files_header,

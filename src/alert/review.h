@@ -1,0 +1,22 @@
+/* Turns a database's dead letters and conditions into stored notices. Any instance may; the first to write wins. */
+#pragma once
+
+#include "alert/conditions.h"
+
+#define CAUSE_MAX_BYTES 200
+
+typedef struct {
+    const char *database;
+    const AlertThresholds *after;
+    Conditions *conditions; /* NULL to deal with dead letters alone */
+    AlertPulse pulse;       /* just read */
+    bool last_chance;
+} ReviewRequest;
+
+typedef struct {
+    bool wrote;
+    bool run_again; /* events are left, or another instance came first */
+} ReviewResult;
+
+/* Logs the notices that it stores. It writes only if something has changed. */
+bool review_run(Db *db, const ReviewRequest *request, ReviewResult *result, GError **error);
