@@ -7,6 +7,7 @@ from dataclasses import astuple
 import pytest
 
 from tests.support import ENGINES, Authority, Lab, Server
+from tests.support.alerts import Channel
 from tests.support.connections import Address
 from tests.support.http_servers import Http2Front
 
@@ -115,6 +116,25 @@ def server(lab, engine):
 @pytest.fixture
 def receiver(lab):
     return lab.receiver()
+
+
+@pytest.fixture
+def new_channel():
+    """Makes receivers for alerts, which the audit leaves alone."""
+    channels = []
+
+    def make():
+        channels.append(Channel())
+        return channels[-1]
+
+    yield make
+    for each in channels:
+        each.close()
+
+
+@pytest.fixture
+def channel(new_channel):
+    return new_channel()
 
 
 @pytest.fixture

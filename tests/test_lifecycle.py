@@ -131,7 +131,7 @@ def test_stale_failure_does_not_overwrite_a_delivery(database, receiver, start_r
     receiver.wait_for(database.enqueue(key="k"))
     frozen.stop()
     assert [row.status for row in database.status()] == ["SUCCESS"] * 2
-    assert database.count("outbox_alert_event") == 0
+    assert database.count("outbox_alert_event") == database.count("outbox_alert") == 0
 
 
 def test_drain_delivers_the_backlog_and_exits(lab, database, receiver, outboxd):

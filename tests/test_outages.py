@@ -147,7 +147,7 @@ def test_connection_cut_at_each_statement_loses_nothing(lab, database, proxy, re
     assert len(rule.seen) >= 20
     assert_in_order(receiver, good)
     assert database.count("outbox_log") == len(database.status()) == len(good) + 2
-    assert database.value("SELECT SUM(dead_count) FROM outbox_alert_event") == 2
+    wait_until(lambda: database.value("SELECT SUM(total + untold) FROM outbox_alert") == 2, "the alerts")
 
 
 @pytest.mark.engines("sqlite")

@@ -3,6 +3,7 @@ docs_dep = declare_dependency(
 
 # test_<name>.c, with the layer that it needs.
 unit_tests = {
+  'alert': alert_dep,
   'http': http_dep,
   'sink': sink_dep,
   'config': config_dep,
