@@ -73,7 +73,7 @@ def test_webhook_is_signed_and_a_repeat_has_the_same_id(database, start, channel
     assert second.headers["webhook-signature"] == f"v1,{sign(key, signed)}"
 
 
-def test_alertmanager_is_reminded_and_told_the_end(database, start, tmp_path):
+def test_alertmanager_is_reminded_and_told_the_end(database, start, outboxd, tmp_path):
     with closing(Alertmanager(tmp_path)) as alertmanager:
         relay = start("alertmanager", {"url": f"{alertmanager.url}/", "resend": "1s"})
         database.enqueue()
@@ -91,9 +91,8 @@ def test_alertmanager_is_reminded_and_told_the_end(database, start, tmp_path):
         [before] = alertmanager.firing()
         start("alertmanager", settings, alert_after={"backlog": "1s"})
         wait_until(lambda: any(each["endsAt"][:13] > before["endsAt"][:13] for each in alertmanager.firing()))
-        database.query("UPDATE outbox_dead SET route_id = 99")
+        outboxd.run("dead", "discard", "--all")
         wait_until(lambda: not alertmanager.firing(), "the alert to end")
-        database.query("UPDATE outbox_dead SET route_id = 0")
 
 
 @pytest.mark.parametrize("kind", ACCEPTED)

@@ -51,9 +51,9 @@ def test_dead_letter_is_told_and_then_its_end(database, configure, outboxd, chan
     relay.wait_for_log("warning: alert: database main, route hook: 1 new dead letter")
     stays_true(lambda: len(channel.requests) == 1, 1.5, "one alert")
 
-    database.query("UPDATE outbox_dead SET route_id = 99")
+    assert "private-key" in outboxd.run(*alert["command"].split()[1:]).stdout
+    outboxd.run("dead", "discard", "--all")
     assert channel.wait_for_alert(status="resolved")["total"] == 1
-    database.query("UPDATE outbox_dead SET route_id = 1")
     wait_until(lambda: database.count("outbox_alert_notice") == 0)
 
 
@@ -175,7 +175,8 @@ def test_route_that_nobody_serves(database, receiver, configure, outboxd, channe
     configure({"hook": {}}, alert_after={"unserved_route": "3s", "backlog": "1s"})
     database.enqueue()
     relay = outboxd.start()
-    assert "route drop old" in channel.wait_for_alert(kind="unserved_route", route="old")["command"]
+    command = channel.wait_for_alert(kind="unserved_route", route="old")["command"]
+    assert "old" in outboxd.run(*command.split()[1:]).stdout
     configure(both, alert_after=LOOK_OFTEN)
     relay.signal(signal.SIGHUP)
     channel.wait_for_alert(kind="unserved_route", status="resolved")
@@ -186,7 +187,7 @@ def test_route_that_nobody_serves(database, receiver, configure, outboxd, channe
 def test_paused_route_has_no_backlog_alert(database, configure, outboxd, channel):
     configure(alert_after={"backlog": "1s"})
     outboxd.start().stop()
-    database.query("UPDATE outbox_route SET paused = 1")
+    outboxd.run("route", "pause", "hook")
     database.enqueue()
     outboxd.start()
     stays_true(lambda: not channel.requests, 4, "silence")
