@@ -53,6 +53,9 @@ Pool *pool_new(const char *url, Mailbox *mailbox, GError **error)
             return NULL;
         }
         db_set_timeout(worker->db, KINDS[i].timeout_us);
+        /* The first renews the leases every second, so it is the first to find a new primary. */
+        if (i > 0)
+            db_follow(worker->db, pool->workers[0].db);
         worker->thread = g_thread_new(KINDS[i].name, work, worker);
     }
     return pool;

@@ -88,6 +88,11 @@ void db_interrupt(Db *db)
     eventfd_write(db->interrupt_fd, 1);
 }
 
+void db_follow(Db *db, const Db *leader)
+{
+    db->leader = leader;
+}
+
 int64_t db_connection_count(const Db *db)
 {
     return db->connection_count;
@@ -106,9 +111,14 @@ static bool start_call(Db *db, GError **error)
 
 static bool ensure_connected(Db *db, GError **error)
 {
-    if (db->in_transaction || (db->connected && db->driver->is_alive(db)))
+    bool leader_moved = db->leader != NULL && db->leader->connection_count != db->leader_connection;
+    if (db->in_transaction || (db->connected && !leader_moved && db->driver->is_alive(db)))
         return true;
     disconnect(db);
+    if (leader_moved) {
+        db->leader_connection = db->leader->connection_count;
+        db->host = db->leader->host;
+    }
     db->connected = start_call(db, error) && db->driver->connect(db, error);
     if (db->connected)
         db->connection_count++;

@@ -103,6 +103,13 @@ void db_set_timeout(Db *db, int64_t timeout_us);
 /* Any thread: makes the call in progress and every later one fail at once, as unavailable. */
 void db_interrupt(Db *db);
 
+/*
+ * A connection that only reads never learns that its server is no longer the primary. After this call, it is replaced
+ * whenever the leader's is, and tries the leader's host first. The leader has the same URL, writes often, may be used
+ * on another thread, and must outlive this one's last statement.
+ */
+void db_follow(Db *db, const Db *leader);
+
 /* Rises each time a connection is made, as one also is after a row or statement of some megabytes. */
 int64_t db_connection_count(const Db *db);
 

@@ -43,7 +43,10 @@ struct Db {
     int64_t deadline_us; /* monotonic; of the driver call in progress */
     atomic_bool interrupted;
     int interrupt_fd;
-    int64_t connection_count;
+    _Atomic int64_t connection_count;
+    atomic_uint host; /* of several in the URL, the one that answered last */
+    const Db *leader;
+    int64_t leader_connection; /* its connection_count when we last connected */
     bool connected;
     bool narrow_encoding;
     bool carried_large_data;

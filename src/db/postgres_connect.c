@@ -136,7 +136,7 @@ PGconn *postgres_target_connect(PostgresTarget *target, Db *db, GError **error)
     unsigned count = host_count(target);
     g_autoptr(GString) problems = g_string_new("cannot connect to PostgreSQL: ");
     for (unsigned tried = 0; tried < count; tried++) {
-        unsigned host = (target->first_host + tried) % count;
+        unsigned host = (db->host + tried) % count;
         int64_t now_us = g_get_monotonic_time();
         db->deadline_us = now_us + MIN(limit_us, (deadline_us - now_us) / (count - tried));
         PGconn *connection = try_host(target, db, host, problems);
@@ -146,7 +146,7 @@ PGconn *postgres_target_connect(PostgresTarget *target, Db *db, GError **error)
             connection = try_host(target, db, host, problems);
         }
         if (connection != NULL) {
-            target->first_host = host;
+            db->host = host;
             db->narrow_encoding = !target->sql_ascii && !has_encoding(connection, "UTF8");
             return connection;
         }

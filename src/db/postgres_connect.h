@@ -7,7 +7,6 @@
 
 typedef struct {
     PQconninfoOption *options;
-    unsigned first_host; /* the one that answered last */
     bool sql_ascii;
 } PostgresTarget;
 
