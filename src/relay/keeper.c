@@ -204,7 +204,8 @@ static void check_leaving(void *data)
     Source *source = keeper->source;
     int64_t now_us = context_now(source->context);
     for (guint i = 0; i < source->shards->len; i++) {
-        if (((const Shard *)source->shards->pdata[i])->in_flight > 0)
+        const Shard *shard = source->shards->pdata[i];
+        if (shard->in_flight > 0 || !route_can_spare_shard(shard->route))
             keeper->last_sending_us = now_us;
     }
     if (now_us - keeper->last_sending_us < LEASE_US) {

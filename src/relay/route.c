@@ -9,18 +9,33 @@
 #define COMPLAINT_GAP_US (30 * SECOND)
 #define ERROR_LOGGED_BYTES 100
 
+static double share_of_shards(const Route *route, int64_t shards)
+{
+    return (double)shards / (double)MAX(route->total_shards, MAX(shards, 1));
+}
+
 static double share_of(const Route *route)
 {
     int64_t staying = 0;
     for (guint i = 0; i < route->shards->len; i++)
         staying += !((const Shard *)route->shards->pdata[i])->leaving;
-    return (double)staying / (double)MAX(route->total_shards, MAX(staying, 1));
+    return share_of_shards(route, staying);
+}
+
+static size_t slots(const Route *route, double share)
+{
+    /* The small addition keeps 1/3 of 3 from rounding down to 0. */
+    return share > 0 ? MAX((size_t)((double)route->config->concurrency * share + 1e-6), 1) : 0;
 }
 
 static bool has_free_slot(const Route *route, double share)
 {
-    /* The small addition keeps 1/3 of 3 from rounding down to 0. */
-    return share > 0 && route->in_flight < MAX((size_t)((double)route->config->concurrency * share + 1e-6), 1);
+    return route->in_flight < slots(route, share);
+}
+
+bool route_can_spare_shard(const Route *route)
+{
+    return route->in_flight <= slots(route, share_of_shards(route, route->shards->len - 1));
 }
 
 bool route_is_hungry(const Route *route)

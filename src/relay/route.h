@@ -33,6 +33,9 @@ void route_configure(Route *route, Config *whole_config, const RouteConfig *conf
 void route_add_shard(Route *route, struct Shard *shard);
 void route_remove_shard(Route *route, struct Shard *shard);
 
+/* Its shards here pool their slots. One may go to another instance only once the rest cover what is in flight. */
+bool route_can_spare_shard(const Route *route);
+
 /* Something may be ready, or a request has ended. */
 void route_wake(Route *route);
 

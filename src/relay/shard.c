@@ -13,6 +13,7 @@
 #define READ_MAX_BYTES (2 * MIB)
 #define WINDOW_MIN_ITEMS (2 * BATCH_MAX_ROWS)
 #define THROTTLED_READY_ITEMS 64
+#define SLOTS_RECHECK_US (10 * MILLISECOND)
 #define SAMPLE_US (SECOND / SHARD_REACH_SAMPLES)
 
 static const StoredRoute *stored_route(const Shard *shard)
@@ -134,9 +135,13 @@ static void review(void *data)
         route_wake(shard->route);
     }
     bool saved = shard_sync_advance(shard->sync);
-    if (shard->leaving && shard->in_flight == 0 && saved) {
+    if (!shard->leaving || shard->in_flight > 0 || !saved)
+        return;
+    if (route_can_spare_shard(shard->route)) {
         keeper_release(shard->source->keeper, &shard->lease);
         shard_drop(shard);
+    } else {
+        timer_set_in(&shard->timer, SLOTS_RECHECK_US);
     }
 }
 
