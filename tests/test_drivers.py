@@ -4,16 +4,13 @@ import os
 import socket
 import subprocess
 from contextlib import closing
-from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import pytest
 
-from tests.support import Port, wait_until
-from tests.support.connections import PASSWORD, USER, Connection
+from tests.support.connections import Connection
 from tests.support.outboxd import BINARY, ENVIRONMENT
+from tests.support.pooler import transaction_pooler
 from tests.support.ports import HOST
-from tests.support.processes import hand_over, spawn
 
 pytestmark = pytest.mark.no_audit
 
@@ -49,24 +46,8 @@ def test_suite_passes_over_tls(lab, engine, authority):
 
 @pytest.fixture
 def pooled_url(empty_database):
-    """Through PgBouncer in transaction mode."""
-    with closing(Port()) as port, TemporaryDirectory(prefix="outboxd-pgbouncer-") as name:
-        directory = Path(name)
-        (directory / "users").write_text(f'"{USER}" "{PASSWORD}"\n')
-        (directory / "pgbouncer.ini").write_text(
-            f"[databases]\n* = host={HOST} port={empty_database.address.port}\n"
-            f"[pgbouncer]\nlisten_addr = {HOST}\nlisten_port = {port.number}\nunix_socket_dir =\n"
-            "auth_type = scram-sha-256\nauth_file = users\npool_mode = transaction\nserver_round_robin = 1\n"
-        )
-        hand_over(directory)
-        log = directory / "log"
-        pooler = spawn(["/usr/sbin/pgbouncer", "pgbouncer.ini"], log, unprivileged=True)
-        try:
-            wait_until(lambda: "process up" in log.read_text(), "PgBouncer to start")
-            yield empty_database.url_with(port=port.number)
-        finally:
-            pooler.kill()
-            pooler.wait()
+    with transaction_pooler(empty_database.address.port) as port:
+        yield empty_database.url_with(port=port)
 
 
 @pytest.mark.engines("postgres")

@@ -74,6 +74,12 @@ class Relay:
     def signal(self, number: int) -> None:
         self._process.send_signal(number)
 
+    def reload(self) -> None:
+        """SIGHUP, after which it must take the new config."""
+        reloads = self.log.count("info: reloaded ")
+        self.signal(signal.SIGHUP)
+        self.wait_for_log("info: reloaded ", reloads + 1)
+
     def wait(self, timeout: float = TIMEOUT_SECONDS) -> int:
         """Waits for it to exit, and returns its status."""
         self.end_was_expected = True
@@ -147,6 +153,13 @@ class Outboxd:
         relay = self.spawn("run", *arguments, env=env)
         relay.wait_ready(databases)
         return relay
+
+    def start_many(self, count: int, databases: int = 1) -> list[Relay]:
+        """The same for several relays, which start at the same time."""
+        relays = [self.spawn("run") for _ in range(count)]
+        for relay in relays:
+            relay.wait_ready(databases)
+        return relays
 
     def finish(self) -> None:
         """Stops the relays that are left. Fails if any had died by itself, or any process made a sanitizer report."""

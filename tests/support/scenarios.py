@@ -36,6 +36,13 @@ def assert_in_order(receiver: Receiver, messages: Iterable[Message], path: str |
                 raise AssertionError(f"on key {key}, {later.body!r} overtook {earlier.body!r}")
 
 
+def assert_delivered(receiver: Receiver, messages: Iterable[Message], path: str | None = None) -> None:
+    """G1, G4: waits for them all, and checks their order."""
+    messages = list(messages)
+    receiver.wait_for(messages, path)
+    assert_in_order(receiver, messages, path)
+
+
 class Producers:
     """Threads that commit small transactions for as long as the block lasts, each on a key of its own."""
 
