@@ -52,7 +52,7 @@ static void print_message(const Result *message)
         print_field(0, FIELDS[i][0], result_get_text(message, FIELDS[i][1]));
     if (json_object_get_boolean(json_object_object_get(message, "erased")))
         print_field(0, "content", "erased");
-    print_field(0, "routes", operate_item(message, "routes", 0) != NULL ? "" : "none: those that took it were dropped");
+    puts(operate_item(message, "routes", 0) != NULL ? "routes" : "The routes that took it have been dropped.");
     const Result *route = NULL;
     for (size_t i = 0; (route = operate_item(message, "routes", i)) != NULL; i++)
         print_route(route);

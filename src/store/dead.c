@@ -36,24 +36,21 @@ static const DbQuery SUMMARY = {.postgres = GROUPS("split_part(last_error, ':', 
                                 .sqlite = GROUPS("substr(last_error, 1, instr(last_error || ':', ':') - 1)"),
                                 .may_scan = true};
 
-/* The longest part of the pattern that every topic which matches it must contain. */
-static char *literal_part(const char *pattern)
+/* A LIKE pattern for at least the topics that match, so that the database passes over nearly all others. */
+static char *as_like(const char *pattern)
 {
-    g_auto(GStrv) parts = g_strsplit_set(pattern, "*#", -1);
-    const char *longest = "";
-    for (char **part = parts; *part != NULL; part++) {
-        if (strlen(*part) > strlen(longest))
-            longest = *part;
-    }
-    longest += longest[0] == '.';
-    return g_strndup(longest, strlen(longest) - g_str_has_suffix(longest, "."));
+    GString *like = g_string_new(pattern);
+    g_string_replace(like, "#.", "#", 0);
+    g_string_replace(like, ".#", "#", 0);
+    g_strdelimit(like->str, "*#\\", '%');
+    return g_string_free(like, false);
 }
 
 static char *condition_of(const DeadFilter *filter)
 {
     GString *sql = g_string_new("died_at + 0 >= $5 AND died_at + 0 < $6");
     g_string_append(sql, filter->key != NULL ? " AND {key_is_$1}" : "");
-    g_string_append(sql, filter->topic != NULL ? " AND {instr}(topic, $3) > 0" : "");
+    g_string_append(sql, filter->topic != NULL ? " AND topic LIKE $3" : "");
     g_string_append(sql, filter->error != NULL ? " AND {instr}(last_error, $4) > 0" : "");
     if (filter->origins != NULL) {
         g_autoptr(GString) ids = g_string_new(NULL);
@@ -73,10 +70,10 @@ static DbRows *run_filtered(Db *db, const DbQuery *query, const DeadFilter *filt
                             GError **error)
 {
     g_autofree char *condition = condition_of(filter);
-    g_autofree char *part = filter->topic != NULL ? literal_part(filter->topic) : NULL;
+    g_autofree char *like = filter->topic != NULL ? as_like(filter->topic) : NULL;
     bool has_own_index = filter->key != NULL || filter->origins != NULL;
     return db_run(db, query,
-                  DB_ARGS(db_text(filter->key), db_sql(condition), db_text(part), db_text(filter->error),
+                  DB_ARGS(db_text(filter->key), db_sql(condition), db_text(like), db_text(filter->error),
                           db_int(filter->since_us), db_int(filter->until_us), db_int(route_id),
                           db_sql(has_own_index ? " + 0" : ""), last),
                   error);

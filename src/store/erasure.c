@@ -27,8 +27,8 @@ enum {
 static const DbQuery FIND_IN_INTAKE = {FIND_FRESH("octet_length"), .sqlite = FIND_FRESH("length"), .may_scan = true};
 
 /* Adding 0 keeps the planner on the key's index. */
-#define FOUND_IN(table, size, exception, condition)                                                      \
-    "SELECT seq, " size " AS size, substr(topic, 1, 256) AS topic, " exception " AS pending FROM " table \
+#define FOUND_IN(table, size, exception, condition)                                                                 \
+    "SELECT seq + 0 AS seq, " size " AS size, substr(topic, 1, 256) AS topic, " exception " AS pending FROM " table \
     " WHERE {key_is_$1} AND seq + 0 > $2" condition
 // clang-format off
 static const DbQuery FIND = {
