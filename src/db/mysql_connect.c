@@ -96,7 +96,7 @@ static int guard_tls(MYSQL_PLUGIN_VIO *channel, MYSQL *connection)
     mysql_get_optionv(connection, MARIADB_OPT_USERDATA, TLS_GUARD_NAME, &target);
     if ((connection->server_capabilities & CLIENT_SSL) == 0) {
         if (target->tls_mode >= MY_TLS_REQUIRED)
-            return CR_SSL_CONNECTION_ERROR;
+            return CR_ERROR; /* not CR_SSL_CONNECTION_ERROR, whose text would be given no argument for its %s */
         my_bool encrypt = false;
         mysql_options(connection, MYSQL_OPT_SSL_ENFORCE, &encrypt);
     }
