@@ -108,7 +108,7 @@ ChannelResult channel_send(Channel *channel, Notice *const *notices, size_t coun
     g_autoptr(GError) error = NULL;
     g_autoptr(HttpTarget) target =
         query->len > 0 ? target_with(channel, query->str, &error) : http_target_ref(channel->target);
-    if (target == NULL)
+    if (error != NULL)
         return (ChannelResult){.error = g_strdup(error->message)};
     if (!http_target_owns_header(target, "content-type"))
         http_add_header(headers, "content-type", "application/json");
