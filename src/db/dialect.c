@@ -52,7 +52,9 @@ static const Phrase PHRASES[] = {
     {"greatest", "greatest", "GREATEST", "max"},
     {
         "intake_created_at",
-        POSTGRES_CLAMPED("created_at"),
+        /* Floating point is many times cheaper than NUMERIC, and exact to the microsecond until 2106. */
+        "(CASE WHEN created_at BETWEEN TIMESTAMPTZ 'epoch' AND TIMESTAMPTZ '2100-01-01 00:00+00' "
+        "THEN CAST(date_part('epoch', created_at) * 1000000 AS BIGINT) ELSE " POSTGRES_CLAMPED("created_at") " END)",
         /* Date arithmetic on a zero or impossible date would be an error, so it only sees the first of a month. */
         "(CASE WHEN YEAR(created_at) >= 1970 AND MONTH(created_at) > 0 AND DAYOFMONTH(created_at) > 0 THEN "
         "((DATEDIFF(MAKEDATE(YEAR(created_at), 1) + INTERVAL (MONTH(created_at) - 1) MONTH, '1970-01-01') "
@@ -62,7 +64,7 @@ static const Phrase PHRASES[] = {
     },
     {
         "intake_deliver_at",
-        POSTGRES_CLAMPED("deliver_at"),
+        "(CASE WHEN deliver_at IS NULL THEN 0 ELSE " POSTGRES_CLAMPED("deliver_at") " END)",
         "LEAST(GREATEST(COALESCE(deliver_at_us, 0), 0), " LATEST_US ")",
         /* A number past the year 9999 is most likely in milliseconds: better refused than never delivered. */
         "(CASE WHEN deliver_at IS NULL THEN 0 WHEN typeof(deliver_at) IN ('integer', 'real') "

@@ -7,6 +7,7 @@
 
 #define POLL_MIN_US MILLISECOND
 #define POLL_MAX_US (25 * MILLISECOND)
+#define POLL_MAX_PER_DATABASE_US (5 * MILLISECOND) /* so that idling costs no more with many than with five */
 #define POLL_IDLE_DIVISOR 8 /* a message waits at most this part of the silence before it */
 #define POLL_UNUSED_US SECOND
 #define RETRY_MIN_US (50 * MILLISECOND)
@@ -135,7 +136,8 @@ static int64_t poll_delay(const Head *head)
     if (source->sequencer_lease.owner_id == 0 && source->shards->len == 0)
         return POLL_UNUSED_US;
     int64_t idle_us = now_us - head->moved_at_us;
-    return MAX(CLAMP(idle_us / POLL_IDLE_DIVISOR, POLL_MIN_US, POLL_MAX_US), idle_us > 0 ? took_us : turn_us);
+    int64_t longest_us = MAX(POLL_MAX_US, POLL_MAX_PER_DATABASE_US * source->context->config->databases->len);
+    return MAX(CLAMP(idle_us / POLL_IDLE_DIVISOR, POLL_MIN_US, longest_us), idle_us > 0 ? took_us : turn_us);
 }
 
 static void failed(Head *head, const GError *error)

@@ -4,7 +4,7 @@
 #include "relay/batch_size.h"
 #include "relay/head.h"
 
-#define CACHE_MAX_BYTES (4 * MIB)
+#define CACHE_MAX_BYTES (4 * MIB) /* for all databases together */
 #define CACHE_MAX_BATCHES 64
 #define CACHE_IDLE_US SECOND
 #define RETRY_US (250 * MILLISECOND)
@@ -50,8 +50,9 @@ void log_cache_flush(LogCache *cache)
 static void trim(void *data)
 {
     LogCache *cache = data;
-    bool idle = context_now(cache->source->context) >= cache->used_at_us + CACHE_IDLE_US;
-    keep_at_most(cache, idle ? 0 : CACHE_MAX_BATCHES, CACHE_MAX_BYTES);
+    const Context *context = cache->source->context;
+    bool idle = context_now(context) >= cache->used_at_us + CACHE_IDLE_US;
+    keep_at_most(cache, idle ? 0 : CACHE_MAX_BATCHES, CACHE_MAX_BYTES / context->config->databases->len);
     if (!idle)
         timer_set(&cache->trim, cache->used_at_us + CACHE_IDLE_US);
 }
