@@ -28,10 +28,10 @@ void audit_status(Model *model)
         unsigned bit = 1U << (route != NULL ? route->index : MAX_ROUTES);
         bool repeated = (shown[message->id] & bit) != 0;
         shown[message->id] |= bit;
-        if (route == NULL || route->dropped || message->rerouted)
+        if (route == NULL || route->dropped)
             continue;
         const char *status = db_rows_text(rows, row, 2);
-        REQUIRE(!repeated && model_takes(model, route, message->seq),
+        REQUIRE(!repeated && model_owes(model, route, message->seq),
                 "G1: outbox_status has a row too many: %s, seq %ld", name, message->seq);
         REQUIRE(strstr(expected_status(model_track(route, message->seq)), status) != NULL,
                 "G2: outbox_status has %s for seq %ld on %s", status, message->seq, name);
@@ -42,8 +42,11 @@ void audit_status(Model *model)
             continue;
         REQUIRE(!message->in_intake || shown[id] != 0, "G1: outbox_status lacks the new message %ld", id);
         for (guint i = 1; i < model->routes->len && message->seq != 0; i++) {
-            const ModelRoute *route = model->routes->pdata[i];
-            REQUIRE(route->dropped || !model_takes(model, route, message->seq) || (shown[id] >> route->index & 1) != 0,
+            ModelRoute *route = model->routes->pdata[i];
+            const Track *track = model_track(route, message->seq);
+            bool forgotten = model_entry(model, message->seq)->deleted && !track->retry && !track->dead;
+            REQUIRE(route->dropped || forgotten || !model_owes(model, route, message->seq) ||
+                        (shown[id] >> route->index & 1) != 0,
                     "G1: outbox_status lacks seq %ld on r%d", message->seq, route->index);
         }
     }
@@ -131,7 +134,7 @@ void audit_probes(Model *model, const Config *config, int64_t first_id, int64_t 
             if (!serves(model, route) || !patterns_match(route->topics, probe->topic))
                 continue;
             const Track *track = model_track(model_route(model, index_in_name(route->name)), probe->seq);
-            REQUIRE(track->acknowledged || (track->dead && route->expire_after_us != NEVER),
+            REQUIRE(track->acknowledged || ((track->dead || track->discarded) && route->expire_after_us != NEVER),
                     "G1: %s was not given topic %s, which its config has", route->name, probe->topic);
         }
     }

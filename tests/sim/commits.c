@@ -7,6 +7,7 @@
 typedef struct {
     Model *model;
     const Process *writer;
+    bool by_retention;   /* the archiver may be deleting dead letters or history */
     GArray *touched;     /* Touched */
     int64_t *unreported; /* by route: new dead letters less those that alerts count */
 } Commit;
@@ -18,7 +19,7 @@ typedef struct {
 
 static void require_owner(const Commit *commit, const HeldBy *lease, const char *what)
 {
-    REQUIRE(commit->writer == NULL || model_is_owner(commit->model, lease, commit->writer),
+    REQUIRE(commit->writer == NULL || model_is_owner(commit->model, lease, commit->writer) || commit->by_retention,
             "fencing: %s wrote %s without the lease", process_name(commit->writer), what);
 }
 
@@ -49,12 +50,19 @@ static bool expires(const RouteConfig *config)
     return config->expire_after_us != NEVER;
 }
 
+static void erase(Produced *message)
+{
+    if (message->erased_at_us == 0)
+        message->erased_at_us = world_now();
+}
+
 static void write_intake(Commit *commit, const Write *write)
 {
     Produced *message = produced(write->values[0]);
     REQUIRE(commit->writer == NULL || write->verb == DELETED, "G5: the relay wrote to outbox_message");
     message->in_intake = write->verb != DELETED;
-    message->rerouted |= write->verb == INSERTED && message->seq != 0;
+    if (write->verb == UPDATED)
+        erase(message);
 }
 
 static void append_entry(Commit *commit, int64_t seq, Produced *message)
@@ -63,7 +71,7 @@ static void append_entry(Commit *commit, int64_t seq, Produced *message)
     require_owner(commit, &model->sequencer, "the log");
     REQUIRE(seq == model_head(model) + 1, "G1: seq %ld follows %ld", seq, model_head(model));
     REQUIRE(message != NULL && message->committed_at_us != 0, "G1: seq %ld was never committed", seq);
-    REQUIRE(message->seq == 0 || message->rerouted, "G3: message %ld was sequenced twice", message->id);
+    REQUIRE(message->seq == 0, "G3: message %ld was sequenced twice", message->id);
     REQUIRE(message->previous == NULL || message->previous->seq != 0, "G4: message %ld was sequenced before %ld",
             message->id, message->previous->id);
     message->seq = seq;
@@ -72,12 +80,23 @@ static void append_entry(Commit *commit, int64_t seq, Produced *message)
     g_array_append_vals(model->entries, &(Entry){message, hashed->key_hash}, 1);
 }
 
+static void forget_entry(const Model *model, int64_t seq)
+{
+    REQUIRE(world.scenario.forgets, "G1: seq %ld was deleted, and no setting says so", seq);
+    model_entry(model, seq)->deleted = true;
+    for (guint id = 1; id < model->routes->len; id++) {
+        ModelRoute *route = model->routes->pdata[id];
+        REQUIRE(route->dropped || model_lease_for(model, route, seq)->position >= seq,
+                "G1: seq %ld was deleted before r%d had read it", seq, route->index);
+    }
+}
+
 static void write_entry(Commit *commit, const Write *write)
 {
     int64_t seq = write->values[0];
     if (write->verb == UPDATED) {
         REQUIRE(commit->writer == NULL, "G3: the relay changed seq %ld", seq);
-        model_entry(commit->model, seq)->message->erased = true;
+        erase(model_entry(commit->model, seq)->message);
         return;
     }
     if (write->table == TABLE_LOG && write->verb == INSERTED)
@@ -85,6 +104,8 @@ static void write_entry(Commit *commit, const Write *write)
     else
         require_owner(commit, &commit->model->archiver, "the archive");
     model_entry(commit->model, seq)->copies += write->verb == INSERTED ? 1 : -1;
+    if (write->table == TABLE_ARCHIVE && write->verb == DELETED)
+        forget_entry(commit->model, seq);
     touch(commit, commit->model->routes->pdata[0], seq, seq);
 }
 
@@ -152,15 +173,18 @@ static void write_exception(Commit *commit, const Write *write)
         return;
     if (write->table != TABLE_HISTORY) {
         track->holds = write->values[2] != 0;
-        track->waits = write->table == TABLE_RETRY && write->values[3] == 0;
+        if (commit->writer == NULL && write->table == TABLE_RETRY && !model_takes(model, route, seq))
+            track->adopted = model_entry(model, seq)->message->rerouted = true;
         if (write->table == TABLE_DEAD)
             bury(commit, route, seq, write);
         return;
     }
-    track->discarded = write->values[2] != 0;
-    REQUIRE(track->discarded || track->acknowledged || route->id == 0,
-            "G2: seq %ld is recorded as delivered on r%d without an acknowledgement", seq, route->index);
-    REQUIRE(!track->discarded || commit->writer == NULL || model_entry(model, seq)->message->erased,
+    bool discarded = write->values[2] != 0;
+    track->discarded |= discarded;
+    REQUIRE(discarded || track->acknowledged, "G2: seq %ld is recorded as delivered on r%d without an acknowledgement",
+            seq, route->index);
+    REQUIRE(!discarded || commit->writer == NULL || (commit->by_retention && track->dead) ||
+                model_entry(model, seq)->message->erased_at_us != 0,
             "G1: seq %ld was discarded on r%d, and nobody asked for that", seq, route->index);
     track_clear(track);
 }
@@ -205,11 +229,10 @@ static void apply(Commit *commit, const Write *write)
     }
 }
 
-static bool any_route_takes(const Model *model, int64_t seq, bool dropped_too)
+static bool any_route_takes(const Model *model, int64_t seq)
 {
     for (guint id = 1; id < model->routes->len; id++) {
-        const ModelRoute *route = model->routes->pdata[id];
-        if ((dropped_too || !route->dropped) && model_takes(model, route, seq))
+        if (model_takes(model, model->routes->pdata[id], seq))
             return true;
     }
     return false;
@@ -222,13 +245,15 @@ static void check_accounted_for(const Model *model, ModelRoute *route, int64_t s
     int rows = track->retry + track->dead + track->history;
     REQUIRE(rows <= 1, "G1: seq %ld has two fates on r%d", seq, route->index);
     if (route->id == 0) {
-        REQUIRE(entry->copies == 1, "G1: the log and the archive have seq %ld %d times", seq, entry->copies);
-        REQUIRE(rows == 1 || entry->message->rerouted || any_route_takes(model, seq, true),
+        REQUIRE(entry->copies == !entry->deleted, "G1: the log and the archive have seq %ld %d times", seq,
+                entry->copies);
+        REQUIRE(rows == 1 || entry->deleted || entry->message->rerouted || any_route_takes(model, seq),
                 "G1: seq %ld has no route and is not dead", seq);
-    } else if (!route->dropped && rows == 0 && !track->acknowledged && model_takes(model, route, seq)) {
+    } else if (!route->dropped && rows == 0 && !track->acknowledged && !(entry->deleted && track->discarded) &&
+               model_owes(model, route, seq)) {
         const HeldBy *lease = model_lease_for(model, route, seq);
-        REQUIRE(lease->exists && lease->position < seq, "G1: r%d has passed seq %ld, which is not delivered or stored",
-                route->index, seq);
+        REQUIRE(!track->adopted && lease->exists && lease->position < seq,
+                "G1: r%d has passed seq %ld, which is not delivered or stored", route->index, seq);
     }
 }
 
@@ -243,13 +268,15 @@ void commit_check(Model *model, const GArray *writes, const Process *writer)
     }
     g_autoptr(GArray) touched = g_array_new(false, false, sizeof(Touched));
     g_autofree int64_t *unreported = g_new0(int64_t, model->routes->len);
-    Commit commit = {model, writer, touched, unreported};
+    bool by_retention = world.scenario.forgets && writer != NULL && model_is_owner(model, &model->archiver, writer) &&
+                        (all[0].table == TABLE_HISTORY);
+    Commit commit = {model, writer, by_retention, touched, unreported};
     for (guint i = 0; i < writes->len; i++)
         apply(&commit, &all[i]);
 
     for (guint i = 0; i < writes->len; i++) {
         const Produced *message = all[i].table == TABLE_MESSAGE ? produced(all[i].values[0]) : NULL;
-        REQUIRE(message == NULL || message->rerouted || message->in_intake == (message->seq == 0),
+        REQUIRE(message == NULL || message->in_intake == (message->seq == 0),
                 "G1: message %ld is not in exactly one of the intake and the log", message->id);
     }
     for (guint i = 0; i < touched->len; i++) {

@@ -1,4 +1,9 @@
-sim_deps = [relay_dep, dependency('sqlite3', include_type: 'system')]
+sim_deps = [
+  relay_dep,
+  ops_dep,
+  dependency('sqlite3', include_type: 'system'),
+  declare_dependency(link_args: '-Wl,--wrap=databases_each'),
+]
 sim_parts = static_library('sim',
   'audit.c',
   'commits.c',
@@ -7,6 +12,7 @@ sim_parts = static_library('sim',
   'main.c',
   'model.c',
   'offers.c',
+  'operator.c',
   'process.c',
   'producer.c',
   'run.c',

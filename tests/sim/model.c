@@ -69,6 +69,11 @@ bool model_takes(const Model *model, const ModelRoute *route, int64_t seq)
     return false;
 }
 
+bool model_owes(const Model *model, ModelRoute *route, int64_t seq)
+{
+    return model_track(route, seq)->adopted || model_takes(model, route, seq);
+}
+
 HeldBy *model_lease_for(const Model *model, ModelRoute *route, int64_t seq)
 {
     return &route->leases[model_entry(model, seq)->key_hash % route->shards];
@@ -107,7 +112,7 @@ static void span_clear(void *span)
 static void add_route(Model *model)
 {
     ModelRoute *route = g_new(ModelRoute, 1);
-    *route = (ModelRoute){.id = model->routes->len, .index = -1, .shards = 1};
+    *route = (ModelRoute){.id = model->routes->len, .index = -1, .began_after = NEVER, .shards = 1};
     route->filters = g_array_new(false, false, sizeof(Span));
     g_array_set_clear_func(route->filters, span_clear);
     route->tracks = g_array_new(false, true, sizeof(Track));
@@ -144,6 +149,8 @@ void model_load_routes(Model *model)
         Span span = {db_rows_int(filters, row, 1), db_rows_int(filters, row, 2),
                      g_strsplit(db_rows_text(filters, row, 3), "\n", -1)};
         g_array_append_val(route->filters, span);
+        if (route->began_after == NEVER)
+            route->began_after = span.after_seq;
     }
 }
 

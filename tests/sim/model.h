@@ -12,8 +12,9 @@
 typedef struct {
     bool retry, dead, history; /* the rows that it has */
     bool holds;
-    bool waits; /* in outbox_retry, with no time */
-    bool discarded;
+
+    bool discarded; /* ever */
+    bool adopted;   /* it had found no route, and a replay gave it this one */
     bool offered, failed, acknowledged;
     int64_t cleared_at_us;  /* when it was first acknowledged, discarded or let pass */
     bool earlier_are_clear; /* all before it of its key; saves looking again */
@@ -28,6 +29,7 @@ typedef struct {
     int64_t id;
     int index; /* in its name */
     int64_t shards;
+    int64_t began_after; /* what a rewind brings from before this seq has no order */
     bool paused, dropped;
     int64_t changed_at_us; /* when a command last changed its row or took its leases */
     GArray *filters;       /* model.c's */
@@ -38,7 +40,8 @@ typedef struct {
 typedef struct {
     Produced *message;
     int64_t key_hash;
-    int copies; /* in the log and the archive */
+    bool deleted; /* by retention */
+    int copies;   /* in the log and the archive */
 } Entry;
 
 typedef struct Model {
@@ -60,6 +63,8 @@ int64_t model_head(const Model *model);
 Entry *model_entry(const Model *model, int64_t seq);
 Track *model_track(ModelRoute *route, int64_t seq);
 bool model_takes(const Model *model, const ModelRoute *route, int64_t seq);
+/* The same, or it was adopted. */
+bool model_owes(const Model *model, ModelRoute *route, int64_t seq);
 HeldBy *model_lease_for(const Model *model, ModelRoute *route, int64_t seq);
 bool model_is_owner(const Model *model, const HeldBy *lease, const Process *process);
 

@@ -17,9 +17,10 @@ void public_id_check(Produced *message, const char *id)
     REQUIRE(g_str_equal(message->public_id, id), "G3: message %ld has two ids", message->id);
 }
 
-static bool is_ordered(const Produced *message)
+static bool is_ordered(const Offer *offer, const Produced *message)
 {
-    return message->deliver_at_us == 0 && !message->rerouted && !message->erased;
+    return message->deliver_at_us == 0 && message->erased_at_us == 0 && message->seq > offer->route->began_after &&
+           model_takes(offer->model, offer->route, message->seq);
 }
 
 static bool is_among(const Produced *message, const Delivery *delivery, size_t count)
@@ -32,7 +33,7 @@ static bool is_among(const Produced *message, const Delivery *delivery, size_t c
 static void check_order(const Offer *offer, const Produced *message, const Delivery *delivery, size_t place)
 {
     for (const Produced *earlier = message->previous; earlier != NULL; earlier = earlier->previous) {
-        if (!is_ordered(earlier) || !model_takes(offer->model, offer->route, earlier->seq))
+        if (!is_ordered(offer, earlier))
             continue;
         if (is_among(earlier, delivery, place))
             return; /* and those before it were checked for it */
@@ -53,7 +54,7 @@ static void check_prompt(const Offer *offer, const Produced *message)
             continue;
         int64_t cleared_at_us = model_track(offer->route, earlier->seq)->cleared_at_us;
         free_at_us = MAX(free_at_us, cleared_at_us != 0 ? cleared_at_us : world_now());
-        if (is_ordered(earlier))
+        if (is_ordered(offer, earlier))
             break;
     }
     REQUIRE(world_now() - free_at_us < PROMPT_US, "G6: seq %ld waited %.1f s on r%d with nothing in its way",
@@ -93,13 +94,17 @@ static void check_message(const Offer *offer, const Process *process, const Deli
     public_id_check(message, sent->id);
     REQUIRE(message->quirk != QUIRK_BAD_HEADERS, "G1: seq %ld was sent in spite of its defect", sent->seq);
     REQUIRE(world_now() >= message->deliver_at_us, "deliver_at: seq %ld was sent early", sent->seq);
+    REQUIRE(message->erased_at_us == 0 || world_now() - message->erased_at_us < LEASE_US,
+            "erase: seq %ld was sent long after it was erased", sent->seq);
+    REQUIRE(!world.scenario.calm || !route->paused || world_now() - route->changed_at_us < LEASE_US / 2,
+            "pause: r%d goes on sending", route->index);
     if (may_be_for_dropped(offer))
         return;
-    REQUIRE(model_takes(offer->model, route, sent->seq), "G1: r%d does not take seq %ld", route->index, sent->seq);
+    REQUIRE(model_owes(offer->model, route, sent->seq), "G1: r%d does not take seq %ld", route->index, sent->seq);
     const HeldBy *lease = model_lease_for(offer->model, route, sent->seq);
     REQUIRE(may_be_unaware(offer->model, route->index) || model_is_owner(offer->model, lease, process),
             "leases: %s sent seq %ld on r%d without the lease", process->name, sent->seq, route->index);
-    if (is_ordered(message))
+    if (is_ordered(offer, message))
         check_order(offer, message, delivery, place);
 
     Track *track = model_track(route, sent->seq);

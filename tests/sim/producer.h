@@ -32,8 +32,8 @@ typedef struct Produced {
 
     /* The model's. */
     bool in_intake;
-    bool erased;
-    bool rerouted; /* replayed after it had found no route */
+    int64_t erased_at_us; /* or 0 */
+    bool rerouted;        /* replayed after it had found no route */
     int64_t seq;
     char public_id[MESSAGE_ID_LENGTH + 1]; /* as first seen */
 } Produced;

@@ -2,6 +2,7 @@
 
 #include "audit.h"
 #include "destination.h"
+#include "operator.h"
 
 #define STEP_US (200 * MILLISECOND)
 #define STALL_US (15 * SECOND) /* more than a lease, a timeout and a throttle's longest gap together */
@@ -75,6 +76,11 @@ static void audit_statuses(void)
         audit_status(world.databases[i]->model);
 }
 
+static bool is_time_for(int64_t usual_gap_us)
+{
+    return chance((double)STEP_US / 2 / (double)usual_gap_us);
+}
+
 static void storm(void)
 {
     const Scenario *scenario = &world.scenario;
@@ -85,8 +91,10 @@ static void storm(void)
             if (world.processes[slot] == NULL && chance(0.1))
                 process_start(slot, any_config());
         }
-        if (chance((double)STEP_US / 2 / (double)scenario->fault_gap_us))
+        if (is_time_for(scenario->fault_gap_us))
             inject_fault();
+        if (is_time_for(scenario->command_gap_us))
+            operator_meddle();
         if (chance(scenario->load == LOAD_LIGHT ? 0.05 : 0.005))
             audit_statuses();
     }
@@ -127,6 +135,11 @@ static char *running_process(void)
     return NULL;
 }
 
+static char *running_command(void)
+{
+    return operator_tidy_up() ? NULL : g_strdup("a command does not end");
+}
+
 static void await_none(char *(*find)(void))
 {
     world.progress_at_us = world_now();
@@ -143,6 +156,12 @@ static void heal(void)
     for (int i = 0; i < world.scenario.databases; i++) {
         Database *database = world.databases[i];
         database->down_until_us = database->flaky_until_us = database->statements_to_failure = 0;
+    }
+    await_none(running_command);
+    /* Only a reload or a start brings back a route that was dropped. */
+    for (int slot = 0; slot < world.scenario.processes; slot++) {
+        if (world.processes[slot] != NULL)
+            world.processes[slot]->config = NULL;
     }
     await_none(unsettled);
     /* Long enough for a busy loop to show, and for the last config to be registered. */

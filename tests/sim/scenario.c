@@ -38,7 +38,8 @@ static Config *next_config(const Scenario *scenario, GString *const *lines, int 
     g_autoptr(GString) yaml = g_string_new("databases:\n");
     for (int i = 0; i < scenario->databases; i++)
         g_string_append_printf(yaml, "  d%d: {url: 'sqlite:d%d'}\n", i, i);
-    g_string_append_printf(yaml, "retention: {log: %lds}\nroutes:\n", ONE_OF(0, 2, 3600));
+    g_string_append_printf(yaml, "retention: {log: %lds%s}\nroutes:\n", ONE_OF(0, 2, 3600),
+                           scenario->forgets ? ", archive: 3s, dead: 2s" : "");
     for (int route = 0; route < routes; route++) {
         if (lines[route]->len == 0 || chance(0.5))
             write_route(g_string_truncate(lines[route], 0), scenario, route);
@@ -76,6 +77,8 @@ void scenario_choose(Scenario *scenario)
     scenario->databases = light && chance(0.2) ? 2 : 1;
     scenario->processes = (int)ONE_OF(1, 2, 2, 2, 3, 3, MAX_PROCESSES);
     scenario->late_commits = chance(0.5);
+    scenario->forgets = chance(0.15);
+    scenario->command_gap_us = ONE_OF(NEVER, 300 * MILLISECOND, 1500 * MILLISECOND);
     scenario->statement_us = ONE_OF(300, 3000, 8000, 15000);
     scenario->request_us = light ? ONE_OF(500, 10000, 60000, 280000) : 2000;
     scenario->storm_us = between(4, 14) * SECOND;

@@ -80,6 +80,21 @@ static void take_turn(Worker *worker)
     worker->has_turn = false;
 }
 
+void g_usleep(gulong microseconds)
+{
+    Worker *worker = running;
+    REQUIRE(!worker->in_transaction, "G5: a transaction sleeps");
+    worker->owed_us += (int64_t)microseconds;
+    worker->has_turn = false;
+    take_turn(worker);
+    worker->has_turn = true;
+}
+
+Db *worker_running_db(void)
+{
+    return running->db;
+}
+
 static bool fail(Worker *worker, DbError code, const char *what, GError **error)
 {
     if (!worker->interrupted)

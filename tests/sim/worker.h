@@ -14,6 +14,9 @@ typedef void (*WorkerDone)(Worker *worker, void *task, void *data);
 Worker *worker_new(Database *database, Process *process, int64_t timeout_us, WorkerDone done, void *data);
 void worker_free(Worker *worker);
 
+/* Of the worker whose task is calling. */
+Db *worker_running_db(void);
+
 bool worker_is_idle(const Worker *worker);
 void worker_start(Worker *worker, WorkerRun run, void *task);
 

@@ -14,14 +14,15 @@ int64_t world_now(void)
     return world.timers.now_us;
 }
 
-/* These two take the place of GLib's for all code that is linked into the simulator. */
+/* These take the place of GLib's for all code that is linked into the simulator, as does g_usleep in worker.c. */
 gint64 g_get_monotonic_time(void)
 {
     return world_now();
 }
 
-void g_usleep(G_GNUC_UNUSED gulong microseconds)
+gint64 g_get_real_time(void)
 {
+    return EPOCH_US + world_now();
 }
 
 static int tell_time(G_GNUC_UNUSED sqlite3_vfs *vfs, sqlite3_int64 *julian_ms)

@@ -25,7 +25,9 @@ typedef struct {
     bool deploys; /* a calm run has stops and reloads, and no express routes */
     Load load;
     int databases, processes, keys, messages;
-    bool late_commits; /* ids commit out of order, as on a server */
+    bool forgets;           /* retention deletes archived messages and dead letters */
+    int64_t command_gap_us; /* or NEVER */
+    bool late_commits;      /* ids commit out of order, as on a server */
     double odd_messages;
     int64_t statement_us, request_us; /* the usual latencies */
     int64_t storm_us;                 /* for how long messages and faults come */
