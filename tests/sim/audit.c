@@ -28,10 +28,10 @@ void audit_status(Model *model)
         unsigned bit = 1U << (route != NULL ? route->index : MAX_ROUTES);
         bool repeated = (shown[message->id] & bit) != 0;
         shown[message->id] |= bit;
-        if (route == NULL || route->dropped)
+        if (route == NULL)
             continue;
         const char *status = db_rows_text(rows, row, 2);
-        REQUIRE(!repeated && model_owes(model, route, message->seq),
+        REQUIRE(!repeated && !route->dropped && model_owes(model, route, message->seq),
                 "G1: outbox_status has a row too many: %s, seq %ld", name, message->seq);
         REQUIRE(strstr(expected_status(model_track(route, message->seq)), status) != NULL,
                 "G2: outbox_status has %s for seq %ld on %s", status, message->seq, name);

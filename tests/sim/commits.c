@@ -169,6 +169,8 @@ static void write_exception(Commit *commit, const Write *write)
     *(write->table == TABLE_RETRY  ? &track->retry
       : write->table == TABLE_DEAD ? &track->dead
                                    : &track->history) = exists;
+    if (!exists && write->table == TABLE_HISTORY && model_takes(model, route, seq))
+        track->adopted = false; /* rewound: it comes from the log now */
     if (!exists)
         return;
     if (write->table != TABLE_HISTORY) {

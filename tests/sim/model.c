@@ -76,7 +76,8 @@ bool model_owes(const Model *model, ModelRoute *route, int64_t seq)
 
 HeldBy *model_lease_for(const Model *model, ModelRoute *route, int64_t seq)
 {
-    return &route->leases[model_entry(model, seq)->key_hash % route->shards];
+    int64_t hash = model_track(route, seq)->adopted ? seq : model_entry(model, seq)->key_hash;
+    return &route->leases[hash % route->shards];
 }
 
 ModelRoute *model_route(const Model *model, int index)
