@@ -216,7 +216,9 @@ FROM (
     SELECT 0, id, {intake_created_at} AS created_at, topic, {key}, 'INIT', 0, NULL, NULL FROM outbox_message
 ) m
 CROSS JOIN outbox_schema s
-LEFT JOIN outbox_route r ON r.route_id = m.route_id;
+LEFT JOIN outbox_route r ON r.route_id = m.route_id
+-- A route drop that was interrupted leaves rows behind.
+WHERE COALESCE(r.dropped, 0) = 0;
 
 INSERT INTO outbox_lease (route_id, shard)
 SELECT duty.route_id, 0 FROM (SELECT -1 AS route_id UNION ALL SELECT -2) duty
