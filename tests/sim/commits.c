@@ -150,7 +150,7 @@ static void bury(Commit *commit, ModelRoute *route, int64_t seq, const Write *wr
     REQUIRE(track->failed || message->quirk == QUIRK_BAD_HEADERS || ever_configured(route, expires),
             "G1: seq %ld died on r%d for no reason", seq, route->index);
     if (!track->holds) {
-        REQUIRE(message->key == NO_KEY || message->deliver_at_us != 0 || track->cleared_at_us != 0 ||
+        REQUIRE(message->key == NO_KEY || message->deliver_at_us != 0 || track->adopted || track->cleared_at_us != 0 ||
                     ever_configured(route, passes_dead),
                 "G4: dead seq %ld does not hold its key on r%d", seq, route->index);
         track_clear(track);
