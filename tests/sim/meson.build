@@ -35,6 +35,7 @@ mutations = {
   'acknowledgement': ['relay/flight.c', '.outcome == OUTCOME_ACKNOWLEDGED', '.outcome != OUTCOME_REJECTED', 'G2'],
   'alert': ['store/changes.c', 'return write_alerts(', 'return true || write_alerts(', 'G7'],
   'lease-end': ['relay/shard.c', '< shard->source->leases_end_us', '> 0', 'leases'],
+  'spare-slots': ['relay/shard.c', 'route_can_spare_shard(shard->route)', 'true', 'limits'],
   'open-gaps': ['relay/scan.c', '(void *)kept->data, kept->len)', '(void *)kept->data, 0)', 'G4'],
 }
 catches = []

@@ -6,7 +6,7 @@ static const char *const FILTERS[] = {"'#'", "'#'", "a.*", "a.x, b.x", "'*.x'", 
 static void write_limits(GString *yaml, const Scenario *scenario, int64_t least_concurrency, bool express)
 {
     bool light = scenario->load == LOAD_LIGHT;
-    int64_t concurrency = express || !light ? 64 : ONE_OF(1, 2, 3, 8, 64);
+    int64_t concurrency = express || !light ? 64 : ONE_OF(1, 2, 3, 8, scenario->deploys ? 1 : 64);
     g_string_append_printf(yaml, ", concurrency: %ld, throttle: %s", MAX(concurrency, least_concurrency),
                            express || chance(0.4) ? "false" : "true");
     if (!express && chance(0.25))
@@ -36,8 +36,9 @@ static void write_route(GString *yaml, const Scenario *scenario, int route)
 static Config *next_config(const Scenario *scenario, GString *const *lines, int routes)
 {
     g_autoptr(GString) yaml = g_string_new("databases:\n");
+    /* Under another URL it is a new database to the relay, which must leave the old one. */
     for (int i = 0; i < scenario->databases; i++)
-        g_string_append_printf(yaml, "  d%d: {url: 'sqlite:d%d'}\n", i, i);
+        g_string_append_printf(yaml, "  d%d: {url: 'sqlite:%ld'}\n", i, ONE_OF(1, 1, 1, 1, 2));
     g_string_append_printf(yaml, "retention: {log: %lds%s}\nroutes:\n", ONE_OF(0, 2, 3600),
                            scenario->forgets ? ", archive: 3s, dead: 2s" : "");
     for (int route = 0; route < routes; route++) {
@@ -71,7 +72,7 @@ static void choose_load(Scenario *scenario)
 void scenario_choose(Scenario *scenario)
 {
     scenario->calm = chance(0.25);
-    scenario->deploys = chance(0.5);
+    scenario->deploys = scenario->calm && chance(0.5);
     choose_load(scenario);
     bool light = scenario->load == LOAD_LIGHT;
     scenario->databases = light && chance(0.2) ? 2 : 1;
@@ -80,7 +81,7 @@ void scenario_choose(Scenario *scenario)
     scenario->forgets = chance(0.15);
     scenario->command_gap_us = ONE_OF(NEVER, 300 * MILLISECOND, 1500 * MILLISECOND);
     scenario->statement_us = ONE_OF(300, 3000, 8000, 15000);
-    scenario->request_us = light ? ONE_OF(500, 10000, 60000, 280000) : 2000;
+    scenario->request_us = !light ? 2000 : scenario->deploys ? 280000 : ONE_OF(500, 10000, 60000, 280000);
     scenario->storm_us = between(4, 14) * SECOND;
     scenario->fault_gap_us = ONE_OF(300, 800, 2000) * MILLISECOND;
     trace("calm %d, load %d: %d messages on %d keys, %d processes, late commits %d, statements of %ld us",
