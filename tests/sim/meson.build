@@ -1,9 +1,7 @@
-sim_deps = [
-  relay_dep,
-  ops_dep,
-  dependency('sqlite3', include_type: 'system'),
-  declare_dependency(link_args: '-Wl,--wrap=databases_each'),
-]
+sim_deps = [relay_dep, ops_dep, dependency('sqlite3', include_type: 'system')]
+# operator.c has its own databases_each, so the real one is compiled under another name.
+sim_databases = static_library('sim_databases', '../../src/ops/databases.c',
+  c_args: '-Ddatabases_each=databases_each_on_threads', dependencies: sim_deps)
 sim_parts = static_library('sim',
   'audit.c',
   'commits.c',
@@ -20,7 +18,7 @@ sim_parts = static_library('sim',
   'worker.c',
   'world.c',
   dependencies: sim_deps)
-sim = executable('sim', link_whole: sim_parts, dependencies: sim_deps)
+sim = executable('sim', link_whole: [sim_parts, sim_databases], dependencies: sim_deps)
 
 sanitized = get_option('b_sanitize') != 'none'
 test('sim', sim, args: sanitized ? '1-40' : '1-300', timeout: 300)
@@ -42,7 +40,7 @@ catches = []
 foreach name, mutation : mutations
   copy = custom_target(input: '../../src' / mutation[0], output: 'without-' + name + '.c',
     command: [find_program('python3'), files('mutate.py'), '@INPUT@', '@OUTPUT@', mutation[1], mutation[2]])
-  mutant = executable('sim-without-' + name, copy, link_whole: sim_parts, dependencies: sim_deps,
+  mutant = executable('sim-without-' + name, copy, link_whole: [sim_parts, sim_databases], dependencies: sim_deps,
     build_by_default: false)
   catches += run_target('catch-' + name, command: [mutant, '--expect', mutation[3], '1-300'])
 endforeach

@@ -30,11 +30,9 @@ typedef struct {
 
 static int running;
 
-/* The linker puts this in place of databases_each, which would open connections and threads of its own. */
-Result *__wrap_databases_each(const Config *config, const char *name, DbOpenMode mode, DatabaseWork work,
-                              const void *data, GError **error);
-Result *__wrap_databases_each(const Config *config, const char *name, G_GNUC_UNUSED DbOpenMode mode, DatabaseWork work,
-                              const void *data, G_GNUC_UNUSED GError **error)
+/* In place of the real one, which would open connections and start threads. */
+Result *databases_each(const Config *config, const char *name, G_GNUC_UNUSED DbOpenMode mode, DatabaseWork work,
+                       const void *data, G_GNUC_UNUSED GError **error)
 {
     Result *result = json_object_new_object();
     Result *entry = result_add_object(result_set_list(result, "databases"));
