@@ -28,12 +28,15 @@ test('sim-repeats', sim, args: ['--twice', sanitized ? '1-3' : '1-20'], timeout:
 # simulator must then find broken. The linker takes the copy before it looks in the layer's library.
 mutations = {
   'token-check': ['store/lease.c', 'return lease_equal(&row->lease, lease) ||', 'return true ||', 'fencing'],
+  'checkpoint-fence': ['store/checkpoint.c', 'lease_fence(db, &checkpoint->lease,',
+    'lease_lock(db, checkpoint->lease.route_id, checkpoint->lease.shard,', 'fencing'],
   'key-hold': ['relay/window.c', 'key_set_contains(window->held_keys, message->key_hash)', 'false', 'G4'],
   'atomic-checkpoint': ['store/checkpoint.c', 'db_transact(db, write_fenced,', 'write_fenced(db,', 'G1'],
   'acknowledgement': ['relay/flight.c', '.outcome == OUTCOME_ACKNOWLEDGED', '.outcome != OUTCOME_REJECTED', 'G2'],
   'alert': ['store/changes.c', 'return write_alerts(', 'return true || write_alerts(', 'G7'],
   'lease-end': ['relay/shard.c', '< shard->source->leases_end_us', '> 0', 'leases'],
   'spare-slots': ['relay/shard.c', 'route_can_spare_shard(shard->route)', 'true', 'limits'],
+  'slow-key-spill': ['relay/shard.c', 'starved ? shard->cursor.seq :', 'starved ? 0 :', 'G6'],
   'open-gaps': ['relay/scan.c', '(void *)kept->data, kept->len)', '(void *)kept->data, 0)', 'G4'],
 }
 catches = []

@@ -131,16 +131,17 @@ static void draw_message(const Transaction *transaction, bool all_delayed)
     const Scenario *scenario = &world.scenario;
     Produced *message = add_message(transaction->database, TOPICS[between(0, G_N_ELEMENTS(TOPICS) - 1)]);
     message->payload_bytes = (size_t)between(20, scenario->load == LOAD_HEAVY ? 2 * MIB : 200);
-    int key = scenario->load == LOAD_HOT_KEY && chance(0.95) ? 0 : (int)between(0, scenario->keys - 1);
+    bool hot = scenario->load == LOAD_HOT_KEY && message->id < scenario->messages - 200;
+    int key = hot ? 0 : (int)between(0, scenario->keys - 1);
     Key *state = &producer.keys[transaction->database->index][key];
-    if (chance(0.9) && (state->locked_by == NULL || state->locked_by == transaction)) {
+    if ((hot || chance(0.9)) && (state->locked_by == NULL || state->locked_by == transaction)) {
         state->locked_by = transaction;
         message->key = key;
         g_snprintf(message->key_text, sizeof message->key_text, "k%d", key);
     }
     if (all_delayed)
         message->quirk = QUIRK_DELAYED;
-    else if (chance(scenario->odd_messages))
+    else if (!hot && chance(scenario->odd_messages))
         message->quirk = (Quirk)between(QUIRK_DELAYED, QUIRK_HANGS);
     if (message->quirk == QUIRK_BAD_TOPIC)
         message->topic = "a\nx";

@@ -58,7 +58,7 @@ static void upset_database(Database *database)
 static void inject_fault(void)
 {
     const Scenario *scenario = &world.scenario;
-    int route = (int)between(0, MAX_ROUTES - 1);
+    int route = (int)between(0, scenario->routes - 1);
     Process *process = world.processes[between(0, scenario->processes - 1)];
     if (chance(0.3) || (scenario->calm && !scenario->deploys)) {
         if (!scenario->express[route])

@@ -33,7 +33,7 @@ static void write_route(GString *yaml, const Scenario *scenario, int route)
 }
 
 /* A later generation adds, leaves out or rewrites routes; `lines` has what each was before. */
-static Config *next_config(const Scenario *scenario, GString *const *lines, int routes)
+static Config *next_config(const Scenario *scenario, GString *const *lines)
 {
     g_autoptr(GString) yaml = g_string_new("databases:\n");
     /* Under another URL it is a new database to the relay, which must leave the old one. */
@@ -41,7 +41,7 @@ static Config *next_config(const Scenario *scenario, GString *const *lines, int 
         g_string_append_printf(yaml, "  d%d: {url: 'sqlite:%ld'}\n", i, ONE_OF(1, 1, 1, 1, 2));
     g_string_append_printf(yaml, "retention: {log: %lds%s}\nroutes:\n", ONE_OF(0, 2, 3600),
                            scenario->forgets ? ", archive: 3s, dead: 2s" : "");
-    for (int route = 0; route < routes; route++) {
+    for (int route = 0; route < scenario->routes; route++) {
         if (lines[route]->len == 0 || chance(0.5))
             write_route(g_string_truncate(lines[route], 0), scenario, route);
         if (route == 0 || chance(0.8))
@@ -54,9 +54,11 @@ static Config *next_config(const Scenario *scenario, GString *const *lines, int 
     return config;
 }
 
-static void choose_load(Scenario *scenario)
+static void choose_load(Scenario *scenario, uint32_t seed)
 {
-    scenario->load = chance(0.05) ? (Load)ONE_OF(LOAD_MANY, LOAD_MANY, LOAD_HOT_KEY, LOAD_HEAVY) : LOAD_LIGHT;
+    /* In turn, so that even a few dozen seeds have each. */
+    static const Load LOADS[60] = {[5] = LOAD_MANY, [15] = LOAD_HOT_KEY, [25] = LOAD_HEAVY};
+    scenario->load = LOADS[seed % G_N_ELEMENTS(LOADS)];
     scenario->keys = (int)ONE_OF(1, 3, 10, 40);
     scenario->messages = (int)between(20, 200);
     scenario->odd_messages = (double)ONE_OF(0, 3, 10, 25) / 100;
@@ -64,39 +66,42 @@ static void choose_load(Scenario *scenario)
         scenario->messages = (int)between(60, 90);
     } else if (scenario->load != LOAD_LIGHT) {
         scenario->keys = (int)ONE_OF(50, 300, 5000);
-        scenario->messages = (int)ONE_OF(6000, 6000, 13000);
+        scenario->messages = scenario->load == LOAD_HOT_KEY ? 7000 : (int)ONE_OF(6000, 13000);
         scenario->odd_messages /= 100;
     }
 }
 
-void scenario_choose(Scenario *scenario)
+void scenario_choose(Scenario *scenario, uint32_t seed)
 {
-    scenario->calm = chance(0.25);
-    scenario->deploys = scenario->calm && chance(0.5);
-    choose_load(scenario);
+    choose_load(scenario, seed);
+    bool hot = scenario->load == LOAD_HOT_KEY;
+    scenario->calm = chance(hot ? 0.6 : 0.25);
+    scenario->deploys = scenario->calm && !hot && chance(0.5);
     bool light = scenario->load == LOAD_LIGHT;
     scenario->databases = light && chance(0.2) ? 2 : 1;
     scenario->processes = (int)ONE_OF(1, 2, 2, 2, 3, 3, MAX_PROCESSES);
-    scenario->late_commits = chance(0.5);
+    scenario->late_commits = !hot && chance(0.5);
     scenario->forgets = chance(0.15);
     scenario->command_gap_us = ONE_OF(NEVER, 300 * MILLISECOND, 1500 * MILLISECOND);
     scenario->statement_us = ONE_OF(300, 3000, 8000, 15000);
-    scenario->request_us = !light ? 2000 : scenario->deploys ? 280000 : ONE_OF(500, 10000, 60000, 280000);
+    scenario->request_us = !light              ? (hot ? 16000 : 2000)
+                           : scenario->deploys ? 280000
+                                               : ONE_OF(500, 10000, 60000, 280000);
     scenario->storm_us = between(4, 14) * SECOND;
     scenario->fault_gap_us = ONE_OF(300, 800, 2000) * MILLISECOND;
     trace("calm %d, load %d: %d messages on %d keys, %d processes, late commits %d, statements of %ld us",
           scenario->calm, scenario->load, scenario->messages, scenario->keys, scenario->processes,
           scenario->late_commits, scenario->statement_us);
 
-    int routes = (int)between(1, light ? MAX_ROUTES : 2);
+    scenario->routes = (int)between(1, light ? MAX_ROUTES : 2);
     GString *lines[MAX_ROUTES];
     for (int route = 0; route < MAX_ROUTES; route++) {
-        scenario->express[route] = scenario->calm && !scenario->deploys && chance(0.6);
+        scenario->express[route] = scenario->calm && !scenario->deploys && (hot || chance(0.6));
         lines[route] = g_string_new(NULL);
     }
     for (int i = 0; i < GENERATIONS; i++)
         scenario->configs[i] =
-            i > 0 && scenario->calm ? config_ref(scenario->configs[0]) : next_config(scenario, lines, routes);
+            i > 0 && scenario->calm ? config_ref(scenario->configs[0]) : next_config(scenario, lines);
     for (int route = 0; route < MAX_ROUTES; route++)
         g_string_free(lines[route], true);
 }

@@ -69,7 +69,7 @@ void world_begin(uint32_t seed, bool tracing)
     g_random_set_seed(seed);
     g_log_set_default_handler(trace_log, NULL);
     take_over_sqlite();
-    scenario_choose(&world.scenario);
+    scenario_choose(&world.scenario, seed);
 }
 
 char *world_end(void)

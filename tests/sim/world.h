@@ -24,7 +24,7 @@ typedef struct {
     bool calm;    /* only destinations fail, so limits and promptness must hold too */
     bool deploys; /* a calm run has stops and reloads, and no express routes */
     Load load;
-    int databases, processes, keys, messages;
+    int databases, processes, routes, keys, messages;
     bool forgets;           /* retention deletes archived messages and dead letters */
     int64_t command_gap_us; /* or NEVER */
     bool late_commits;      /* ids commit out of order, as on a server */
@@ -69,7 +69,7 @@ void trace(const char *format, ...) G_GNUC_PRINTF(1, 2);
 G_NORETURN void violation(const char *format, ...) G_GNUC_PRINTF(1, 2);
 #define REQUIRE(condition, ...) ((condition) ? (void)0 : violation(__VA_ARGS__))
 
-void scenario_choose(Scenario *scenario);
+void scenario_choose(Scenario *scenario, uint32_t seed);
 void scenario_clear(Scenario *scenario);
 
 /* Databases are named d0, d1 and routes r0, r1, ... */
