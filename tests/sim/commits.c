@@ -122,7 +122,7 @@ static void write_lease(Commit *commit, const Write *write)
     Model *model = commit->model;
     int64_t id = write->values[0];
     ModelRoute *route = id > 0 ? model->routes->pdata[id] : NULL;
-    HeldBy *lease = id > 0 ? &route->leases[write->values[1]] : id == -1 ? &model->sequencer : &model->archiver;
+    HeldBy *lease = route != NULL ? &route->leases[write->values[1]] : id == -1 ? &model->sequencer : &model->archiver;
     HeldBy after = {write->verb != DELETED, write->values[2], write->values[3], write->values[4]};
     if (commit->writer != NULL && write->verb == UPDATED) {
         if (after.owner_id != lease->owner_id)

@@ -45,6 +45,6 @@ foreach name, mutation : mutations
     command: [find_program('python3'), files('mutate.py'), '@INPUT@', '@OUTPUT@', mutation[1], mutation[2]])
   mutant = executable('sim-without-' + name, copy, link_whole: [sim_parts, sim_databases], dependencies: sim_deps,
     build_by_default: false)
-  catches += run_target('catch-' + name, command: [mutant, '--expect', mutation[3], '1-300'])
+  catches += run_target('catch-' + name, command: [mutant, '--expect', mutation[3], '1-2000'])
 endforeach
 alias_target('sim-mutants', catches)
