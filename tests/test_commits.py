@@ -84,6 +84,20 @@ def test_late_commit_keeps_its_place_before_the_next_message_of_its_key(database
 
 
 @concurrent_writers
+@pytest.mark.no_audit
+def test_insert_that_stalls_between_its_rows_keeps_their_order(database, receiver, start_relay):
+    """G4: MySQL has drawn the second row's id, but shows nothing under it."""
+    start_relay()
+    stall = "pg_sleep(5)::text" if database.dialect == "postgres" else "LEFT(SLEEP(5), 0)"
+    insert = "INSERT INTO outbox_message (topic, msg_key, payload) VALUES "
+    with Producers(database, 1, pause=0.2), database.begin() as slow:
+        slow.query(insert + f"('t', 'slow', '1'), ('t', 'slow', CONCAT('2', {stall}))")
+        slow.query(insert + "('t', 'slow', '3')")
+    database.wait_for_status(3, msg_key="slow", status="SUCCESS")
+    assert [request.body for request in receiver.requests if request.key == "slow"] == [b"1", b"2", b"3"]
+
+
+@concurrent_writers
 def test_transactions_that_commit_in_reverse_are_all_delivered(database, receiver, start_relay):
     start_relay()
     transactions = [database.begin() for _ in range(10)]

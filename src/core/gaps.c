@@ -60,6 +60,7 @@ void gaps_reset(Gaps *gaps)
     GArray *everything = ranges_new();
     append(everything, INT64_MIN, INT64_MAX);
     replace(gaps, everything);
+    gaps->closed_below = INT64_MIN;
 }
 
 void gaps_clear(Gaps *gaps)
@@ -107,4 +108,22 @@ void gaps_close(Gaps *gaps, int64_t below, const int64_t *kept, size_t count)
             append(left, MAX(range.first, below), range.last);
     }
     replace(gaps, left);
+    gaps->closed_below = MAX(gaps->closed_below, below);
+}
+
+bool gaps_reopen(Gaps *gaps, int64_t id)
+{
+    IdRange *all = (IdRange *)(void *)gaps->ranges->data;
+    guint at = 0;
+    while (all[at].last < id)
+        at++;
+    if (id >= gaps->closed_below || id < all[at].first)
+        return false;
+    guint end = at + 1;
+    while (end < gaps->ranges->len && all[end].first < gaps->closed_below)
+        end++;
+    all[at].last = MAX(all[end - 1].last, gaps->closed_below - 1);
+    g_array_remove_range(gaps->ranges, at + 1, end - at - 1);
+    gaps->closed_below = id;
+    return true;
 }

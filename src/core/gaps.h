@@ -16,7 +16,8 @@ typedef struct {
 } IdRange;
 
 typedef struct {
-    GArray *ranges; /* IdRange, ascending and apart */
+    GArray *ranges;       /* IdRange, ascending and apart */
+    int64_t closed_below; /* no id from here on has been given up */
 } Gaps;
 
 /* Every id is possible. Also starts over a Gaps that is in use. */
@@ -31,3 +32,6 @@ bool gaps_fill(Gaps *gaps, const int64_t *ids, size_t count);
 
 /* Gives up all ids below `below`, except those in `kept`, which are ascending. */
 void gaps_close(Gaps *gaps, int64_t below, const int64_t *kept, size_t count);
+
+/* Takes back all that was given up above an id that is still open. False if nothing changes. */
+bool gaps_reopen(Gaps *gaps, int64_t id);

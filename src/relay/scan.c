@@ -100,12 +100,8 @@ static bool tend_gaps(Scan *scan, Db *db, int64_t now_us, GError **error)
     return ended == 0 || (ended == 1 && close_gaps(scan, db, error));
 }
 
-DbRows *scan_peek(Scan *scan, Db *db, size_t max_rows, GError **error)
+static DbRows *peek_or_sweep(Scan *scan, Db *db, size_t max_rows, GError **error)
 {
-    if (db_traits(db)->single_writer)
-        return intake_peek(db, &EVERYTHING, 1, max_rows, error);
-    if (!tend_gaps(scan, db, g_get_monotonic_time(), error))
-        return NULL;
     int64_t start_us = g_get_monotonic_time();
     if (start_us < scan->sweep_at_us)
         return intake_peek(db, ranges_of(scan), scan->gaps.ranges->len, max_rows, error);
@@ -113,6 +109,21 @@ DbRows *scan_peek(Scan *scan, Db *db, size_t max_rows, GError **error)
     DbRows *rows = intake_peek(db, &EVERYTHING, 1, max_rows, error);
     scan->sweep_at_us = start_us + MAX(SWEEP_MIN_GAP_US, SWEEP_GAP_FACTOR * (g_get_monotonic_time() - start_us));
     return rows;
+}
+
+DbRows *scan_peek(Scan *scan, Db *db, size_t max_rows, GError **error)
+{
+    if (db_traits(db)->single_writer)
+        return intake_peek(db, &EVERYTHING, 1, max_rows, error);
+    if (!tend_gaps(scan, db, g_get_monotonic_time(), error))
+        return NULL;
+    for (;;) {
+        g_autoptr(DbRows) rows = peek_or_sweep(scan, db, max_rows, error);
+        /* MySQL draws ids for several rows at once, so rows that came after the gap was closed may follow a kept one.
+         */
+        if (rows == NULL || db_rows_count(rows) == 0 || !gaps_reopen(&scan->gaps, db_rows_int(rows, 0, PEEK_ID)))
+            return g_steal_pointer(&rows);
+    }
 }
 
 void scan_moved(Scan *scan, const GArray *ids)

@@ -43,6 +43,18 @@ static void close_some(Gaps *gaps, bool open[IDS], int below)
         open[kept[i]] = true;
 }
 
+/* Ids that were moved may be covered again too. */
+static void reopen_some(Gaps *gaps, bool open[IDS], int id)
+{
+    if (!open[id] || !gaps_reopen(gaps, id))
+        return;
+    g_assert_false(gaps_reopen(gaps, id));
+    bool covered[IDS];
+    read_coverage(gaps, covered);
+    for (int later = id; later < IDS; later++)
+        open[later] |= covered[later];
+}
+
 /* G1. Until there are too many gaps, nothing else is covered either. */
 static void every_open_id_stays_covered(void)
 {
@@ -64,6 +76,7 @@ static void every_open_id_stays_covered(void)
         if (top > 0 && one_in(4))
             close_some(&gaps, open, between(0, top));
         joined |= gaps.ranges->len > GAPS_MAX;
+        reopen_some(&gaps, open, between(0, top));
 
         bool covered[IDS];
         read_coverage(&gaps, covered);
