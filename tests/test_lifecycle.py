@@ -17,6 +17,46 @@ def test_run_without_the_schema_fails_with_a_hint(empty_database, receiver, outb
     assert PASSWORD not in result.stderr
 
 
+@pytest.mark.engines("postgres", "mysql")
+def test_run_with_a_wrong_login_or_database_fails_with_a_hint(database, receiver, outboxd):
+    for url, cause in [
+        (database.url_with(password="not-the-password"), "password"),
+        (database.url_with(password=""), "password"),
+        (database.url + "_other", database.name + "_other"),
+    ]:
+        message, hint = outboxd.run("run", "--db", url, "--to", receiver.url, expect=1).stderr.splitlines()
+        assert cause in message
+        assert hint.startswith("hint: ")
+        assert PASSWORD not in message
+        assert "not-the-password" not in message
+
+
+@pytest.mark.engines("postgres", "mysql")
+@pytest.mark.no_audit
+def test_run_without_its_rights_fails_with_a_hint(lab, server, receiver, outboxd):
+    database = lab.database(server)
+    database.enqueue()
+    on_postgres = database.dialect == "postgres"
+    everything = "ALL TABLES IN SCHEMA public" if on_postgres else f"{database.name}.*"
+    database.query(f"CREATE USER limited {'PASSWORD' if on_postgres else 'IDENTIFIED BY'} '{PASSWORD}'")
+    run = ["run", "--db", database.url_with(user="limited"), "--to", receiver.url]
+    database.query(f"GRANT SELECT ON {everything} TO limited")
+    assert "init --grants" in outboxd.run(*run, expect=1).stderr
+    database.query(f"GRANT INSERT, UPDATE ON {everything} TO limited")
+    assert "init --grants" in outboxd.run(*run, "--drain", expect=1).stderr
+
+
+@pytest.mark.engines("sqlite")
+def test_run_refuses_an_sqlite_file_that_it_cannot_share(database, receiver, outboxd, tmp_path):
+    (tmp_path / "notes.txt").write_text("not a database\n" * 100)
+    assert "not a database" in outboxd.run("run", "--db", "sqlite:notes.txt", "--to", receiver.url, expect=1).stderr
+    run = ["run", "--drain", "--db", database.url, "--to", receiver.url]
+    database.query("PRAGMA journal_mode = DELETE")
+    assert "WAL" in outboxd.run(*run, expect=1).stderr
+    outboxd.run("init", "--db", database.url)
+    outboxd.run(*run)
+
+
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT], ids=["SIGTERM", "SIGINT"])
 def test_stopping_in_mid_backlog_repeats_nothing(database, receiver, start_relay, number):
     receiver.respond = lambda _: Reply(delay=0.05)

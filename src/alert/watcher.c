@@ -125,9 +125,9 @@ static void note_failure(Watcher *watcher, int64_t began_us, const GError *error
 {
     if (watcher->failures++ == 0) {
         watcher->failing_since_us = began_us;
-        /* The relay logs these two itself. */
+        /* The relay logs these itself. */
         if (!g_error_matches(error, DB_ERROR, DB_ERROR_UNAVAILABLE) &&
-            !g_error_matches(error, DB_ERROR, DB_ERROR_NO_TABLE))
+            !g_error_matches(error, DB_ERROR, DB_ERROR_REFUSED) && !g_error_matches(error, DB_ERROR, DB_ERROR_NO_TABLE))
             g_warning("database %s: alerting failed and will be tried again: %s", watcher->sender.database,
                       error->message);
     }

@@ -130,7 +130,9 @@ static bool ensure_connected(Db *db, GError **error)
 /* Takes the failure, which may be NULL. Closing is the only way to make a client library give its buffers back. */
 static bool finish_call(Db *db, GError *failure, GError **error)
 {
-    if (g_error_matches(failure, DB_ERROR, DB_ERROR_UNAVAILABLE) || (db->carried_large_data && !db->in_transaction))
+    /* A right that is granted later may only apply to new connections. */
+    if (g_error_matches(failure, DB_ERROR, DB_ERROR_UNAVAILABLE) ||
+        g_error_matches(failure, DB_ERROR, DB_ERROR_REFUSED) || (db->carried_large_data && !db->in_transaction))
         disconnect(db);
     if (failure == NULL)
         return true;

@@ -23,6 +23,7 @@ typedef enum {
     DB_ERROR_CONFLICT,    /* a deadlock or a lock that was not had in time: roll back and try again */
     DB_ERROR_UNIQUE,
     DB_ERROR_NO_TABLE, /* also: an SQLite file that does not exist */
+    DB_ERROR_REFUSED,  /* a wrong login or database, or a missing right: it lasts until somebody acts */
 } DbError;
 
 typedef enum {

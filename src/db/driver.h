@@ -14,7 +14,7 @@ typedef struct {
     bool verbatim;
 } DbStatement;
 
-/* After an unavailable error or a failed rollback, db.c disconnects. */
+/* After an unavailable or refused error, or a failed rollback, db.c disconnects. */
 typedef struct {
     DbTraits traits;
     /* The client library keeps a buffer as large as the largest row or statement that a connection has carried. */
@@ -53,6 +53,9 @@ struct Db {
     bool in_transaction;
     GError *transaction_error; /* the first failure in this transaction */
 };
+
+#define DB_LOGIN_HINT "check the URL's user, password and database, and that the server lets this user in"
+#define DB_RIGHTS_HINT "`outboxd init --grants` shows the rights that each role needs"
 
 /* Sets a DB_ERROR, made one clean line, and returns false. The hint may be NULL. */
 bool db_fail(GError **error, DbError code, const char *message, const char *hint);

@@ -36,6 +36,10 @@ static DbError classify(unsigned code)
         return DB_ERROR_UNIQUE;
     case ER_NO_SUCH_TABLE:
         return DB_ERROR_NO_TABLE;
+    case ER_DBACCESS_DENIED_ERROR:
+    case ER_TABLEACCESS_DENIED_ERROR:
+    case ER_COLUMNACCESS_DENIED_ERROR:
+        return DB_ERROR_REFUSED;
     case ER_LOCK_WAIT_TIMEOUT:
     case ER_LOCK_DEADLOCK:
     case ER_CHECKREAD:
@@ -74,7 +78,7 @@ static bool fail(const Db *db, MYSQL_STMT *prepared, GError **error)
     g_autofree char *cause = g_strndup(text, quotes_value ? strcspn(text, ":'\"") : strlen(text));
     g_autofree char *message = g_strdup_printf("%s (MySQL error %u)", g_strchomp(cause), code);
     const char *hint = code == ER_NET_PACKET_TOO_LARGE ? "raise the server's max_allowed_packet" : NULL;
-    return db_fail(error, kind, message, hint);
+    return db_fail(error, kind, message, kind == DB_ERROR_REFUSED ? DB_RIGHTS_HINT : hint);
 }
 
 /* rows may be NULL for a statement that returns none. */

@@ -3,6 +3,7 @@
 #include <errmsg.h>
 #include <glib-unix.h>
 #include <mysql/plugin_auth.h>
+#include <mysqld_error.h>
 #include <poll.h>
 #include <string.h>
 #include <sys/socket.h>
@@ -160,6 +161,12 @@ static void set_tls_options(const MyTarget *target, MYSQL *connection)
     }
 }
 
+static bool is_refusal(unsigned code)
+{
+    return code == ER_ACCESS_DENIED_ERROR || code == ER_ACCESS_DENIED_NO_PASSWORD_ERROR ||
+           code == ER_DBACCESS_DENIED_ERROR || code == ER_BAD_DB_ERROR || code == ER_HOST_NOT_PRIVILEGED;
+}
+
 bool my_target_connect(const MyTarget *target, const Db *db, MYSQL *connection, GError **error)
 {
     const char *socket = option(target, "socket");
@@ -187,6 +194,8 @@ bool my_target_connect(const MyTarget *target, const Db *db, MYSQL *connection, 
         cause = "TLS is required, but the server does not offer it";
     g_autofree char *message =
         g_strdup_printf("cannot connect to MySQL at %s: %s", socket == NULL ? target->host : socket, cause);
+    if (is_refusal(mysql_errno(connection)))
+        return db_fail(error, DB_ERROR_REFUSED, message, DB_LOGIN_HINT);
     return db_fail(error, DB_ERROR_UNAVAILABLE, message,
                    "check that the server is running, and the URL's host, port, user, password, database and ssl-mode");
 }

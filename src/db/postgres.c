@@ -40,7 +40,7 @@ static DbError classify(const char *state)
         {"23505", DB_ERROR_UNIQUE},      {"42P01", DB_ERROR_NO_TABLE},    {"40001", DB_ERROR_CONFLICT},
         {"40P01", DB_ERROR_CONFLICT},    {"55P03", DB_ERROR_CONFLICT},    {"08", DB_ERROR_UNAVAILABLE},
         {"25006", DB_ERROR_UNAVAILABLE}, {"25P03", DB_ERROR_UNAVAILABLE}, {"53", DB_ERROR_UNAVAILABLE},
-        {"57", DB_ERROR_UNAVAILABLE},    {"40003", DB_ERROR_UNAVAILABLE},
+        {"57", DB_ERROR_UNAVAILABLE},    {"40003", DB_ERROR_UNAVAILABLE}, {"42501", DB_ERROR_REFUSED},
     };
     for (size_t i = 0; i < G_N_ELEMENTS(STATES); i++) {
         if (g_str_has_prefix(state, STATES[i].prefix))
@@ -67,7 +67,8 @@ static bool fail_with_result(const Postgres *postgres, const PGresult *result, G
     size_t length = g_str_has_prefix(state, "22") ? strcspn(text, ":\"") : strlen(text);
     g_autofree char *message = g_strdup_printf("%.*s (SQLSTATE %s)", (int)length, text, state);
     bool broken = PQstatus(postgres->connection) == CONNECTION_BAD;
-    return db_fail(error, broken ? DB_ERROR_UNAVAILABLE : classify(state), message, NULL);
+    DbError kind = broken ? DB_ERROR_UNAVAILABLE : classify(state);
+    return db_fail(error, kind, message, kind == DB_ERROR_REFUSED ? DB_RIGHTS_HINT : NULL);
 }
 
 static bool queue(Postgres *postgres, const char *sql, const GArray *parameters)

@@ -96,10 +96,19 @@ static PGconn *start_connection(const PostgresTarget *target, unsigned host)
     return PQconnectStartParams(keywords, values, false);
 }
 
-static PGconn *try_host(const PostgresTarget *target, const Db *db, unsigned host, GString *problems)
+/* libpq gives the SQLSTATE of a failed login only in its verbose message. */
+static bool was_refused(const PGconn *connection)
+{
+    return PQconnectionNeedsPassword(connection) ||
+           g_regex_match_simple(":  (28000|28P01|3D000|42501): ", PQerrorMessage(connection), G_REGEX_RAW, 0);
+}
+
+static PGconn *try_host(const PostgresTarget *target, const Db *db, unsigned host, GString *problems,
+                        unsigned *refusals)
 {
     g_autoptr(PGconn) connection = start_connection(target, host);
     PQsetNoticeReceiver(connection, ignore_notice, NULL);
+    PQsetErrorVerbosity(connection, PQERRORS_VERBOSE);
     PostgresPollingStatusType status =
         PQstatus(connection) == CONNECTION_BAD ? PGRES_POLLING_FAILED : PGRES_POLLING_WRITING;
     while (status == PGRES_POLLING_READING || status == PGRES_POLLING_WRITING) {
@@ -113,10 +122,11 @@ static PGconn *try_host(const PostgresTarget *target, const Db *db, unsigned hos
     }
     if (status == PGRES_POLLING_OK && PQsetnonblocking(connection, true) == 0 && PQenterPipelineMode(connection))
         return g_steal_pointer(&connection);
+    *refusals += was_refused(connection);
     /* Indented lines are libpq's own hints. */
     g_auto(GStrv) lines = g_strsplit(PQerrorMessage(connection), "\n", -1);
     for (char **line = lines; *line != NULL; line++) {
-        if (**line != '\0' && **line != '\t')
+        if (**line != '\0' && **line != '\t' && !g_str_has_prefix(*line, "LOCATION:"))
             g_string_append_printf(problems, "%s. ", *line);
     }
     return NULL;
@@ -135,15 +145,16 @@ PGconn *postgres_target_connect(PostgresTarget *target, Db *db, GError **error)
     int64_t limit_us = limit_s > 0 ? MIN(limit_s, G_MAXINT) * SECOND : NEVER;
     unsigned count = host_count(target);
     g_autoptr(GString) problems = g_string_new("cannot connect to PostgreSQL: ");
+    unsigned refusals = 0;
     for (unsigned tried = 0; tried < count; tried++) {
         unsigned host = (db->host + tried) % count;
         int64_t now_us = g_get_monotonic_time();
         db->deadline_us = now_us + MIN(limit_us, (deadline_us - now_us) / (count - tried));
-        PGconn *connection = try_host(target, db, host, problems);
+        PGconn *connection = try_host(target, db, host, problems, &refusals);
         if (connection != NULL && has_encoding(connection, "SQL_ASCII") != target->sql_ascii) {
             PQfinish(connection);
             target->sql_ascii = !target->sql_ascii;
-            connection = try_host(target, db, host, problems);
+            connection = try_host(target, db, host, problems, &refusals);
         }
         if (connection != NULL) {
             db->host = host;
@@ -152,8 +163,11 @@ PGconn *postgres_target_connect(PostgresTarget *target, Db *db, GError **error)
         }
     }
     g_string_truncate(problems, problems->len - strlen(". "));
-    db_fail(error, DB_ERROR_UNAVAILABLE, problems->str,
-            "check that the server is running and writable, and the URL's host, port, user, password, database and "
-            "sslmode");
+    if (refusals == count)
+        db_fail(error, DB_ERROR_REFUSED, problems->str, DB_LOGIN_HINT);
+    else
+        db_fail(error, DB_ERROR_UNAVAILABLE, problems->str,
+                "check that the server is running and writable, and the URL's host, port, user, password, database and "
+                "sslmode");
     return NULL;
 }

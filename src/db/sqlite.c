@@ -9,6 +9,7 @@
 #include "db/statement_cache.h"
 
 #define STEPS_BETWEEN_DEADLINE_CHECKS 20000
+#define FILE_HINT "check the path, and that this user may write to both the file and its directory"
 
 typedef struct {
     char *path;
@@ -26,10 +27,12 @@ static DbError classify(int code, const char *message)
     case SQLITE_PROTOCOL:
         return DB_ERROR_CONFLICT;
     case SQLITE_CANTOPEN:
+    case SQLITE_NOTADB:
+    case SQLITE_READONLY:
+        return DB_ERROR_REFUSED;
     case SQLITE_FULL:
     case SQLITE_IOERR:
     case SQLITE_NOMEM:
-    case SQLITE_READONLY:
         return DB_ERROR_UNAVAILABLE;
     default:
         return g_str_has_prefix(message, "no such table") ? DB_ERROR_NO_TABLE : DB_ERROR_FAILED;
@@ -43,7 +46,8 @@ static bool fail(const Db *db, GError **error)
     if ((db->interrupted || code == SQLITE_INTERRUPT) && !db_may_continue(db, error))
         return false;
     const char *message = sqlite3_errmsg(sqlite->connection);
-    return db_fail(error, classify(code, message), message, NULL);
+    DbError kind = classify(code, message);
+    return db_fail(error, kind, message, kind == DB_ERROR_REFUSED ? FILE_HINT : NULL);
 }
 
 /* SQLite's own handler sleeps for up to 100 ms, and would seldom find a gap between a busy application's writes. */
@@ -182,8 +186,7 @@ static bool sqlite_connect(Db *db, GError **error)
         return db_fail(error, DB_ERROR_NO_TABLE, message, "check the path, or create the file with `outboxd init`");
     if (db->interrupted)
         return fail(db, error);
-    return db_fail(error, classify(sqlite3_extended_errcode(sqlite->connection), cause), message,
-                   "check the path, and that this user may write to both the file and its directory");
+    return db_fail(error, classify(sqlite3_extended_errcode(sqlite->connection), cause), message, FILE_HINT);
 }
 
 static void sqlite_disconnect(Db *db)

@@ -1,6 +1,5 @@
 #include "relay/head.h"
 
-#include "core/error.h"
 #include "relay/sequencer.h"
 #include "store/routes.h"
 #include "store/schema.h"
@@ -8,7 +7,7 @@
 #define POLL_MIN_US MILLISECOND
 #define POLL_MAX_US (25 * MILLISECOND)
 #define POLL_MAX_PER_DATABASE_US (5 * MILLISECOND) /* so that idling costs no more with many than with five */
-#define POLL_IDLE_DIVISOR 8 /* a message waits at most this part of the silence before it */
+#define POLL_IDLE_DIVISOR 8                        /* a message waits at most this part of the silence before it */
 #define POLL_UNUSED_US SECOND
 #define RETRY_MIN_US (50 * MILLISECOND)
 #define RETRY_MAX_US SECOND
@@ -69,7 +68,8 @@ static bool run(Job *job, Db *db, GError **error)
     work->refresh |= work->connection != db_connection_count(db);
     if (work->refresh) {
         g_clear_pointer(&work->sequencer, sequencer_free);
-        if (!schema_check(db, &work->installation, error))
+        if (!schema_check(db, &work->installation, error) ||
+            (work->catalog == NULL && !schema_check_journal(db, error)))
             return false;
         work->connection = db_connection_count(db);
     }
@@ -146,13 +146,6 @@ static void failed(Head *head, const GError *error)
     head->wants_refresh = true;
     head->wants_register |= head->work.to_register != NULL;
     head->wants_revive |= head->work.revive;
-    bool hopeless = error->domain == OUTBOX_ERROR && error->code != OUTBOX_ERROR_STALE;
-    if (hopeless && source->catalog == NULL && source->context->starting) {
-        if (source->context->fatal == NULL)
-            outbox_fail(&source->context->fatal, error->code, "database %s: %s", source->name, error->message);
-        timer_set_in(&source->context->review, 0);
-        return;
-    }
     source_complain(source, source->catalog == NULL ? "starting" : "reading new messages", error);
     timer_set_in(&head->timer, head->retry_us);
     head->retry_us = CLAMP(2 * head->retry_us, RETRY_MIN_US, RETRY_MAX_US);

@@ -76,8 +76,23 @@ int64_t source_now(const Source *source)
     return context_now(source->context) + source->clock_offset_us;
 }
 
+/* A relay that is at work outlasts these too, since its other databases still need it. */
+static bool ends_the_run(const Source *source, const GError *error)
+{
+    bool lasting = error->domain == DB_ERROR ? error->code == DB_ERROR_REFUSED || error->code == DB_ERROR_NO_TABLE
+                                             : error->code != OUTBOX_ERROR_STALE;
+    return lasting && (source->context->drain || (source->context->starting && source->catalog == NULL));
+}
+
 void source_complain(Source *source, const char *doing, const GError *error)
 {
+    if (ends_the_run(source, error)) {
+        OutboxError code = error->domain == DB_ERROR ? OUTBOX_ERROR_FAILED : (OutboxError)error->code;
+        if (source->context->fatal == NULL)
+            outbox_fail(&source->context->fatal, code, "database %s: %s", source->name, error->message);
+        timer_set_in(&source->context->review, 0);
+        return;
+    }
     int64_t now_us = context_now(source->context);
     if (source->left || g_error_matches(error, OUTBOX_ERROR, OUTBOX_ERROR_STALE) ||
         (source->complained_at_us != 0 && now_us - source->complained_at_us < COMPLAINT_GAP_US))

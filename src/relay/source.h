@@ -58,7 +58,7 @@ void job_finish(Job *job);
 /* The database's clock; never ahead of it. */
 int64_t source_now(const Source *source);
 
-/* Logs a failed job, but not every one of a long run. */
+/* Logs a failed job, but not every one of a long run. A fault that will not pass ends a start or a drain. */
 void source_complain(Source *source, const char *doing, const GError *error);
 void source_answered(Source *source);
 

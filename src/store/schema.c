@@ -22,6 +22,7 @@ static const DbQuery OTHER_ENGINE = {
     .mysql = "SELECT engine FROM information_schema.tables"
              " WHERE table_schema = DATABASE() AND table_name = 'outbox_message' AND engine <> 'InnoDB'",
 };
+static const DbQuery JOURNAL_MODE = {.sqlite = "PRAGMA journal_mode"};
 /* Two CREATE ... IF NOT EXISTS at once can fail on PostgreSQL. The number is "outboxd" in ASCII. */
 static const DbQuery TAKE_TURNS = {.postgres = "SELECT pg_advisory_xact_lock(31372865143011428)"};
 
@@ -51,6 +52,20 @@ bool schema_check(Db *db, int64_t *installation, GError **error)
     }
     *installation = db_rows_int(rows, 0, 1);
     return db_rows_int(rows, 0, 0) == SCHEMA_VERSION || refuse_version(db_rows_int(rows, 0, 0), error);
+}
+
+bool schema_check_journal(Db *db, GError **error)
+{
+    if (db_traits(db)->dialect != DB_SQLITE)
+        return true;
+    g_autoptr(DbRows) rows = db_run(db, &JOURNAL_MODE, NULL, error);
+    /* Of the other modes, a file remembers none but WAL. */
+    if (rows == NULL || !g_str_equal(db_rows_text(rows, 0, 0), "delete"))
+        return rows != NULL;
+    return outbox_fail(
+        error, OUTBOX_ERROR_FAILED,
+        "the SQLite file is not in WAL mode, so the relay's reads would block the application's commits\n"
+        "hint: run `outboxd init`");
 }
 
 /* 0 for none. It asks the catalog first, since a failed statement would end the transaction. */

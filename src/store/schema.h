@@ -14,6 +14,9 @@ bool schema_install(Db *db, bool *changed, GError **error);
 /* A schema that is missing or of another version is OUTBOX_ERROR_FAILED; other failures stay DB_ERROR. */
 bool schema_check(Db *db, int64_t *installation, GError **error);
 
+/* Fails, with a hint, for an SQLite file that is not in WAL mode (G5). */
+bool schema_check_journal(Db *db, GError **error);
+
 /* What schema_install runs, as a script. Free with g_free. */
 char *schema_print(DbDialect dialect);
 

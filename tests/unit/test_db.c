@@ -356,7 +356,8 @@ static void test_read_only_is_unavailable(void)
     };
     g_autoptr(Db) db = open_with_items();
     g_assert_true(db_run_verbatim(db, make_read_only[dialect(db)], NULL));
-    assert_fails(db, &TOUCH, DB_ARGS(db_int(1)), DB_ERROR_UNAVAILABLE);
+    assert_fails(db, &TOUCH, DB_ARGS(db_int(1)),
+                 db_traits(db)->dialect == DB_SQLITE ? DB_ERROR_REFUSED : DB_ERROR_UNAVAILABLE);
     g_assert_cmpint(db_change(db, &TOUCH, DB_ARGS(db_int(1)), NULL), ==, 1);
 }
 
