@@ -17,7 +17,7 @@ def holders(database: Database) -> dict[str, int | None]:
     )
     texts = ([value.decode() if isinstance(value, bytes) else value for value in row] for row in rows)
     return {
-        DUTIES.get(route_id, f"{route}/{shard}"): int(instance.rpartition(":")[2]) if instance else None
+        DUTIES.get(int(route_id), f"{route}/{shard}"): int(instance.rpartition(":")[2]) if instance else None
         for route_id, route, shard, instance in texts
     }
 
