@@ -1,7 +1,7 @@
 # Each target installs what it is missing, then hands over to Meson or pytest. CONTRIBUTING.md describes them.
 MAKEFLAGS += --no-print-directory
 .NOTPARALLEL:
-.PHONY: build demo test test-sanitize test-newest sim sim-mutants bench lint format clean
+.PHONY: build demo test test-sanitize test-threads test-newest sim sim-mutants chaos bench lint format clean
 
 # Tests mostly wait, so there are more workers than cores. ARGS goes to pytest: make test ARGS='-k order'
 WORKERS ?= 8
@@ -10,6 +10,7 @@ PYTEST = tools/python -m pytest -n $(WORKERS) $(ARGS)
 OPTIONS_build = --buildtype=release -Db_lto=true
 OPTIONS_build-sanitize = -Doptimization=1 -Db_sanitize=address,undefined -Dc_args=-fno-sanitize-recover=all
 OPTIONS_build-sim = -Doptimization=1
+OPTIONS_build-threads = -Doptimization=1 -Db_sanitize=thread
 OPTIONS_build-lint = --werror
 
 # $(call compile,DIRECTORY,TARGETS)
@@ -37,6 +38,13 @@ test-sanitize:
 	G_SLICE=always-malloc meson test -C build-sanitize --print-errorlogs
 	OUTBOXD_BINARY=build-sanitize/outboxd $(PYTEST)
 
+# The tests in which threads start, stop, fail and hand things over.
+THREAD_TESTS = alerts http_connections instances many_databases reload
+test-threads:
+	$(call compile,build-threads,outboxd)
+	@tools/install test
+	OUTBOXD_BINARY=build-threads/outboxd $(PYTEST) --engines postgres,mariadb $(THREAD_TESTS:%=tests/test_%.py)
+
 test-newest: build
 	@tools/install test
 	ninja -C build tests/unit/test_db tests/unit/test_db_schema
@@ -50,6 +58,11 @@ sim:
 
 sim-mutants:
 	$(call compile,build-sim,sim-mutants)
+
+# ARGS sizes the run: make chaos ARGS=--help
+chaos: build
+	@tools/install test
+	@tools/python -m tests.chaos $(ARGS)
 
 # ARGS names scenarios and options: make bench ARGS='peers --runs 5'
 bench: build

@@ -28,7 +28,8 @@ subdir('src/ops')
 subdir('src/daemon')
 subdir('src/cli')
 
-executable('outboxd', 'src/cli/main.c', dependencies: cli_dep, install: true)
+subdir('tests/threads')
+executable('outboxd', 'src/cli/main.c', dependencies: [cli_dep, threads_check_dep], install: true)
 
 subdir('tests/unit')
 subdir('tests/sim')

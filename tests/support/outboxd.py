@@ -21,8 +21,8 @@ ENVIRONMENT = {
     "UBSAN_OPTIONS": "print_stacktrace=1",
     "no_proxy": "*",  # A developer's proxy settings must not take requests off this machine.
 }
-if "sanitize" in str(BINARY):
-    ENVIRONMENT["G_SLICE"] = "always-malloc"  # GLib's own allocator would hide leaks and overruns.
+if BINARY.parent.name in ("build-sanitize", "build-threads"):
+    ENVIRONMENT["G_SLICE"] = "always-malloc"  # GLib's own allocator would hide memory from the sanitizers.
 
 SANITIZER_REPORT = re.compile(r"(ERROR|WARNING|SUMMARY): \w+Sanitizer|: runtime error: ")
 
