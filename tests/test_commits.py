@@ -150,6 +150,15 @@ def test_hand_set_ids_are_delivered(database, receiver, start_relay):
     assert len({request.id for request in receiver.requests}) == 4
 
 
+def test_ids_in_steps_are_numbered_densely_and_in_order(database, receiver, start_relay):
+    """As under auto_increment_increment, with rollbacks."""
+    ids = [-(2**63), *range(1, 60, 2), *range(63, 90, 3), 100, 101, 102, *range(2**62, 2**62 + 70, 7)]
+    messages = [database.enqueue(id=row_id) for row_id in ids]
+    start_relay()
+    receiver.wait_for(messages)
+    assert database.query("SELECT seq, id FROM outbox_log ORDER BY seq") == list(enumerate(ids, 1))
+
+
 def test_largest_hand_set_id_is_delivered_and_hides_nothing(database, receiver, start_relay):
     start_relay()
     receiver.wait_for(database.enqueue(id=2**63 - 1))

@@ -5,6 +5,8 @@
 #include "core/error.h"
 #include "store/columns.h"
 
+#define STEP_MAX 65535 /* MySQL's limit; far from an overflow */
+
 #define OCTETS(column) "COALESCE(octet_length(" column "), 0)"
 #define SQLITE_OCTETS(column) "COALESCE(length(CAST(" column " AS BLOB)), 0)"
 #define ROW_SIZE(OF)                                                                                 \
@@ -90,12 +92,27 @@ char **intake_hidden_writers(Db *db, bool prepared_only, GError **error)
     return g_strv_builder_end(names);
 }
 
-/* An expression that numbers the ids densely: arithmetic for each unbroken run, found by bisection. */
+/* The step from each id to the next, which a server may be set to make more than 1. 0 if there is no one step. */
+static uint64_t even_step(const int64_t *ids, size_t count)
+{
+    uint64_t step = count > 1 ? (uint64_t)ids[1] - (uint64_t)ids[0] : 1;
+    for (size_t i = 2; i < count; i++) {
+        if ((uint64_t)ids[i] - (uint64_t)ids[i - 1] != step)
+            return 0;
+    }
+    return step <= STEP_MAX ? step : 0;
+}
+
+/* An expression that numbers the ids densely: arithmetic for each even run, found by bisection. */
 static void write_numbering(GString *sql, const int64_t *ids, size_t count,
                             int64_t first_seq) // NOLINT(misc-no-recursion)
 {
-    if ((uint64_t)ids[count - 1] - (uint64_t)ids[0] == count - 1) {
-        g_string_append_printf(sql, "id - (%" PRId64 ") + %" PRId64, ids[0], first_seq);
+    uint64_t stride = even_step(ids, count);
+    if (stride != 0) {
+        g_string_append_printf(sql, "(id - (%" PRId64 "))", ids[0]);
+        if (stride > 1)
+            g_string_append_printf(sql, " / %" PRIu64, stride);
+        g_string_append_printf(sql, " + %" PRId64, first_seq);
         return;
     }
     /* Split at the break that is nearest the middle. */
