@@ -66,6 +66,24 @@ def test_oversized_payload_fails_alone_and_is_kept_whole(database, receiver, sta
     assert len(receiver.requests) == 2
 
 
+@pytest.mark.engines("postgres")
+@pytest.mark.no_audit
+def test_oversized_payloads_are_not_all_copied_in_one_transaction(lab, database, receiver, outboxd):
+    """Enough of them would outlast any deadline, and stop the route for good."""
+    lab.configure(database, receiver, {"hook": {}})
+    outboxd.run("run", "--drain")
+    outboxd.run("route", "pause", "hook")
+    database.query(
+        f"INSERT INTO outbox_message (topic, payload) SELECT 't', repeat('x', {17 * MIB}) FROM generate_series(1, 6)"
+    )
+    outboxd.run("run", "--drain")
+    outboxd.run("route", "resume", "hook")
+    outboxd.run("run", "--drain")
+    copied_together = [count for (count,) in database.query("SELECT COUNT(*) FROM outbox_dead GROUP BY xmin::text")]
+    assert sum(copied_together) == 6
+    assert max(copied_together) <= 3
+
+
 def test_values_at_the_limits_are_delivered(database, receiver, start_relay):
     start_relay()
     at_the_limits = {"topic": "题" * 85, "key": "k" * 512, "idempotency_key": "i" * 512}

@@ -135,6 +135,9 @@ Message *message_new(int64_t installation, const MessageRow *row)
         .defect = row_defect(row),
         .memory_bytes = size + 2 * row->headers.length,
     };
+    /* Its content is not here, but a checkpoint has to copy it, and the byte budget is what keeps checkpoints small. */
+    if (row->stored_bytes > MESSAGE_MAX_BYTES)
+        message->memory_bytes += MESSAGE_MAX_BYTES;
     char *space = (char *)(message + 1);
     message->topic = append(&space, topic);
     message->payload = (Bytes){append(&space, payload), payload.length};

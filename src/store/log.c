@@ -91,10 +91,9 @@ static size_t range_fit(const Range *range, size_t count, size_t max_bytes, size
     *largest = 0;
     for (size_t bytes = 0; fitted < count && bytes < max_bytes && range->slots[fitted + 1].rows != NULL; fitted++) {
         size_t size = (size_t)slot_int(range->slots[fitted + 1], COLUMN_SIZE);
-        if (size <= MESSAGE_MAX_BYTES) {
-            bytes += size;
+        bytes += size;
+        if (size <= MESSAGE_MAX_BYTES)
             *largest = MAX(*largest, size);
-        }
     }
     return fitted;
 }
