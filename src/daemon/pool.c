@@ -52,7 +52,10 @@ Pool *pool_new(const char *url, Mailbox *mailbox, GError **error)
             pool_free(pool);
             return NULL;
         }
-        db_set_timeout(worker->db, KINDS[i].timeout_us);
+        if (KINDS[i].lane == LANE_LEASES)
+            db_set_timeout(worker->db, KINDS[i].timeout_us);
+        else
+            db_set_growing_timeout(worker->db, KINDS[i].timeout_us);
         /* The first renews the leases every second, so it is the first to find a new primary. */
         if (i > 0)
             db_follow(worker->db, pool->workers[0].db);

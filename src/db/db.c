@@ -12,6 +12,8 @@
 
 #define DEFAULT_TIMEOUT_US (10 * SECOND)
 #define LONGEST_TIMEOUT_US (20 * DAY) /* servers count milliseconds in 32 bits */
+#define LONGEST_GROWN_TIMEOUT_US (10 * MINUTE)
+#define GROWN_TIMEOUT_KEPT_US MINUTE
 #define TRANSACTION_ATTEMPTS 4
 #define LARGE_DATA_BYTES (2 * MIB)
 
@@ -82,6 +84,12 @@ void db_set_timeout(Db *db, int64_t timeout_us)
     db->timeout_us = CLAMP(timeout_us, 2 * MILLISECOND, LONGEST_TIMEOUT_US);
 }
 
+void db_set_growing_timeout(Db *db, int64_t timeout_us)
+{
+    db_set_timeout(db, timeout_us);
+    db->usual_timeout_us = db->timeout_us;
+}
+
 void db_interrupt(Db *db)
 {
     db->interrupted = true;
@@ -150,6 +158,18 @@ static bool is_large(const DbStatement *statement, const DbRows *rows)
     return MAX(sent, db_rows_widest_bytes(rows)) > LARGE_DATA_BYTES;
 }
 
+static void adapt_timeout(Db *db)
+{
+    int64_t now_us = g_get_monotonic_time();
+    int64_t took_us = now_us - (db->deadline_us - db->timeout_us);
+    if (took_us >= db->usual_timeout_us)
+        db->slow_at_us = now_us;
+    if (took_us >= db->timeout_us)
+        db->timeout_us = MIN(2 * db->timeout_us, LONGEST_GROWN_TIMEOUT_US);
+    else if (now_us - db->slow_at_us > GROWN_TIMEOUT_KEPT_US)
+        db->timeout_us = db->usual_timeout_us;
+}
+
 static DbRows *run_statement(Db *db, const DbStatement *statement, GError **error)
 {
     g_assert(!(statement->read_uncommitted && db->in_transaction));
@@ -163,6 +183,8 @@ static DbRows *run_statement(Db *db, const DbStatement *statement, GError **erro
     if (ensure_connected(db, &failure) && start_call(db, &failure)) {
         db->driver->run(db, statement, rows, &failure);
         db->carried_large_data |= db->driver->keeps_buffers && is_large(statement, rows);
+        if (db->usual_timeout_us != 0)
+            adapt_timeout(db);
     }
     return finish_call(db, failure, error) ? g_steal_pointer(&rows) : NULL;
 }

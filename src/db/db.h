@@ -101,6 +101,12 @@ const DbTraits *db_traits(const Db *db);
 /* How long connecting, and each statement, may take; 10 s at first. A wait for a lock ends sooner, as a conflict. */
 void db_set_timeout(Db *db, int64_t timeout_us);
 
+/*
+ * For work that is tried again as it is, such as moving a huge row: each statement that runs out of time doubles the
+ * time for later ones, until none has needed more than the set time for a while.
+ */
+void db_set_growing_timeout(Db *db, int64_t timeout_us);
+
 /* Any thread: makes the call in progress and every later one fail at once, as unavailable. */
 void db_interrupt(Db *db);
 

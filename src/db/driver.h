@@ -40,7 +40,9 @@ struct Db {
     void *state; /* the driver's; zeroed at first */
     DbOpenMode mode;
     int64_t timeout_us;
-    int64_t deadline_us; /* monotonic; of the driver call in progress */
+    int64_t usual_timeout_us; /* what a growing timeout goes back to; else 0 */
+    int64_t slow_at_us;       /* when a statement last took longer than that */
+    int64_t deadline_us;      /* monotonic; of the driver call in progress */
     atomic_bool interrupted;
     int interrupt_fd;
     _Atomic int64_t connection_count;

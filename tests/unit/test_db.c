@@ -201,6 +201,17 @@ static void test_missed_deadline_drops_the_connection(void)
     g_assert_cmpint(db_connection_count(db), ==, 2);
 }
 
+static void test_growing_timeout_lets_a_slow_statement_through(void)
+{
+    g_autoptr(Db) db = open_db();
+    number(db, "SELECT 1", NULL);
+    db_set_growing_timeout(db, 600 * MILLISECOND);
+    g_autoptr(DbRows) rows = NULL;
+    for (int attempt = 0; attempt < 5 && rows == NULL; attempt++)
+        rows = db_run(db, &SLOW, DB_ARGS(db_int(1)), NULL);
+    g_assert_nonnull(rows);
+}
+
 static void test_deadline_holds_in_the_middle_of_a_result(void)
 {
     static const DbQuery TRICKLE = {
@@ -458,6 +469,7 @@ int main(int argc, char **argv)
         ADD(isolation_is_read_committed);
         ADD(frozen_client_loses_its_locks);
         ADD(deadlock_is_tried_again);
+        ADD(growing_timeout_lets_a_slow_statement_through);
         ADD(connection_closed_while_idle_is_replaced);
     }
     if (dialect(db) == DB_POSTGRES)
