@@ -80,6 +80,8 @@ def test_failover_to_a_replica_loses_nothing(lab, server, primary_database, repl
     assert_delivered(receiver, messages)
     database.wait_for_status(len(messages), status="SUCCESS")
     wait_for_even_shares(database, relays)
+    database.enqueue(headers="not JSON")
+    wait_until(lambda: any("new dead letter" in relay.log for relay in relays), "an alert from the new primary")
 
 
 @on_postgres

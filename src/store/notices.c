@@ -10,6 +10,8 @@
 #define INSERT_NOTICES "INSERT INTO outbox_alert_notice (channel, " COLUMNS ")"
 
 static const DbQuery CHANNELS = {"SELECT name, {now} - seen_at FROM outbox_alert_channel", .may_scan = true};
+/* It matches nothing, but a server that is no longer the primary refuses it, and so the connection is replaced. */
+static const DbQuery WRITABLE = {"SELECT 1 FROM outbox_alert_channel WHERE name = ''{for_update}"};
 static const DbQuery SEE = {"UPDATE outbox_alert_channel SET seen_at = {now} WHERE name = $1"};
 static const DbQuery JOIN = {"INSERT INTO outbox_alert_channel (name, seen_at) VALUES ($1, {now})"};
 static const DbQuery CATCH_UP = {INSERT_NOTICES " SELECT $1, kind, route, cause, firing, started_at, told_at, total,"
@@ -87,7 +89,7 @@ static bool write_channels(Db *db, void *data, GError **error)
 
 bool notices_register_channels(Db *db, const GPtrArray *channels, GError **error)
 {
-    g_autoptr(DbRows) rows = db_run(db, &CHANNELS, NULL, error);
+    g_autoptr(DbRows) rows = db_change(db, &WRITABLE, NULL, error) >= 0 ? db_run(db, &CHANNELS, NULL, error) : NULL;
     if (rows == NULL)
         return false;
     guint fresh = 0;
