@@ -71,6 +71,19 @@ def test_text_arrives_as_utf8_whatever_the_encoding(lab, engine, receiver, encod
 
 
 @pytest.mark.engines("postgres")
+@pytest.mark.no_audit
+def test_byte_with_no_character_stops_nothing_and_changes_no_other_text(lab, engine, receiver, outboxd):
+    database = lab.database(engine, "ENCODING 'WIN1252' TEMPLATE template0")
+    database.query(
+        "INSERT INTO outbox_message (topic, msg_key, payload)"
+        " VALUES ('t', 'k', 'a' || chr(129)), (chr(129), NULL, 'bad'), ('t', 'k', chr(128))"
+    )
+    outboxd.run("run", "--drain", "--db", database.url, "--to", receiver.url)
+    assert receiver.bodies() == [b"a\x81", "€".encode()]
+    assert "bad topic" in outboxd.run("dead", "list", "--db", database.url).stdout
+
+
+@pytest.mark.engines("postgres")
 def test_error_text_that_latin1_cannot_hold_does_not_stop_the_route(lab, engine, receiver, outboxd):
     """G1"""
     database = lab.database(engine, "ENCODING 'LATIN1' TEMPLATE template0")

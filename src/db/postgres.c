@@ -240,7 +240,8 @@ static bool postgres_rollback(Db *db)
     return end_transaction(db, "ROLLBACK", NULL);
 }
 
-static bool postgres_run(Db *db, const DbStatement *statement, DbRows *rows, GError **error)
+/* With `as_stored`, the server converts no text. */
+static PGresult *execute(Db *db, const DbStatement *statement, bool as_stored, GError **error)
 {
     Postgres *postgres = db->state;
     /* Some commands, such as VACUUM, refuse to run in a transaction. */
@@ -252,21 +253,82 @@ static bool postgres_run(Db *db, const DbStatement *statement, DbRows *rows, GEr
     bool queued = !begins || queue(postgres, "BEGIN ISOLATION LEVEL READ COMMITTED", NULL);
     if (begins || (unsettled && !bare))
         queued = queued && queue_settings(db, statement->may_scan);
+    if (as_stored)
+        queued = queued && queue(postgres, "SET LOCAL client_encoding = 'SQL_ASCII'", NULL);
     queued = queued && queue(postgres, statement->sql, statement->parameters);
     unsigned wanted = postgres->queued;
-    if (!queued || (commits && !queue(postgres, "COMMIT", NULL)))
-        return fail_with_connection(postgres, error);
+    if (!queued || (commits && !queue(postgres, "COMMIT", NULL))) {
+        fail_with_connection(postgres, error);
+        return NULL;
+    }
 
     g_autoptr(PGresult) result = NULL;
     g_autoptr(GError) failure = NULL;
-    if (exchange(db, wanted, &result, &failure)) {
-        take_rows(rows, g_steal_pointer(&result));
-        return true;
-    }
+    if (exchange(db, wanted, &result, &failure))
+        return g_steal_pointer(&result);
     if (commits && failure->code != DB_ERROR_UNAVAILABLE && !postgres_rollback(db))
         failure->code = DB_ERROR_UNAVAILABLE;
     g_propagate_error(error, g_steal_pointer(&failure));
-    return false;
+    return NULL;
+}
+
+static bool is_untranslatable(const GError *error)
+{
+    return error->code == DB_ERROR_FAILED && g_str_has_suffix(error->message, "(SQLSTATE 22P05)");
+}
+
+static bool sends_only_ascii(const DbStatement *statement)
+{
+    for (unsigned i = 0; i < statement->parameters->len; i++) {
+        const DbArg *arg = &g_array_index(statement->parameters, DbArg, i);
+        for (size_t at = 0; arg->type == DB_ARG_TEXT && at < arg->bytes.length; at++) {
+            if ((arg->bytes.data[at] & 0x80) != 0)
+                return false;
+        }
+    }
+    return g_str_is_ascii(statement->sql);
+}
+
+static bool convert_value(Db *db, PGresult *result, int row, int column, GError **error)
+{
+    static const DbQuery CONVERT = {"SELECT convert_from($1, getdatabaseencoding())"};
+    const char *stored = PQgetvalue(result, row, column);
+    if (PQftype(result, column) != OID_TEXT || g_str_is_ascii(stored))
+        return true;
+    g_auto(DbStatement) statement;
+    db_statement_init(&statement, DB_POSTGRES, &CONVERT, DB_ARGS(db_bytes((Bytes){stored, strlen(stored)})));
+    g_autoptr(GError) failure = NULL;
+    g_autoptr(PGresult) converted = execute(db, &statement, false, &failure);
+    if (converted != NULL)
+        return PQsetvalue(result, row, column, PQgetvalue(converted, 0, 0), PQgetlength(converted, 0, 0)) ||
+               db_fail(error, DB_ERROR_FAILED, "out of memory", NULL);
+    return is_untranslatable(failure) || db_fail(error, (DbError)failure->code, failure->message, NULL);
+}
+
+/* Encodings such as WIN1252 hold bytes that UTF-8 has no character for. Only the values with one stay as they are. */
+static PGresult *execute_converting_singly(Db *db, const DbStatement *statement, GError **error)
+{
+    g_autoptr(PGresult) result = execute(db, statement, true, error);
+    for (int row = 0; result != NULL && row < PQntuples(result); row++) {
+        for (int column = 0; column < PQnfields(result); column++) {
+            if (!convert_value(db, result, row, column, error))
+                return NULL;
+        }
+    }
+    return g_steal_pointer(&result);
+}
+
+static bool postgres_run(Db *db, const DbStatement *statement, DbRows *rows, GError **error)
+{
+    g_autoptr(GError) failure = NULL;
+    PGresult *result = execute(db, statement, false, &failure);
+    if (result == NULL && is_untranslatable(failure) && !db->in_transaction && sends_only_ascii(statement))
+        result = execute_converting_singly(db, statement, error);
+    else if (result == NULL)
+        g_propagate_error(error, g_steal_pointer(&failure));
+    if (result != NULL)
+        take_rows(rows, result);
+    return result != NULL;
 }
 
 static bool postgres_configure(Db *db, const char *url, GError **error)
