@@ -157,3 +157,16 @@ def test_relay_outlasts_an_application_that_keeps_the_write_lock(database, recei
         message = transaction.enqueue()
         stays_true(lambda: relay.running and not receiver.requests, 12, "the relay waiting")
     receiver.wait_for(message)
+
+
+@pytest.mark.engines("sqlite")
+@pytest.mark.no_audit
+def test_route_stopped_by_a_hole_in_the_log_says_so(lab, database, receiver, outboxd):
+    lab.configure(database, receiver, {"hook": {}})
+    outboxd.run("run", "--drain")
+    outboxd.run("route", "pause", "hook")
+    database.enqueue_many(3)
+    outboxd.run("run", "--drain")
+    database.query("DELETE FROM outbox_log WHERE seq = 2")
+    outboxd.run("route", "resume", "hook")
+    outboxd.start().wait_for_log("warning: .* the log has no entry 2")

@@ -8,6 +8,8 @@
 #include "relay/shard.h"
 
 #define COMPLAINT_GAP_US (30 * SECOND)
+#define STALE_PATIENCE_US (5 * SECOND)
+#define STALE_RUN_GAP_US (2 * SECOND) /* longer than any pause before a job is tried again */
 
 Source *source_new(Context *context, const DatabaseConfig *database, Pool *pool)
 {
@@ -84,6 +86,17 @@ static bool ends_the_run(const Source *source, const GError *error)
     return lasting && (source->context->drain || (source->context->starting && source->catalog == NULL));
 }
 
+/* Stale state is routine, unless reloading does not cure it, as when somebody has deleted from the log. */
+static bool is_routine(Source *source, const GError *error, int64_t now_us)
+{
+    if (!g_error_matches(error, OUTBOX_ERROR, OUTBOX_ERROR_STALE))
+        return false;
+    if (source->stale_at_us == 0 || now_us - source->stale_at_us > STALE_RUN_GAP_US)
+        source->stale_since_us = now_us;
+    source->stale_at_us = now_us;
+    return now_us - source->stale_since_us < STALE_PATIENCE_US;
+}
+
 void source_complain(Source *source, const char *doing, const GError *error)
 {
     if (ends_the_run(source, error)) {
@@ -94,7 +107,7 @@ void source_complain(Source *source, const char *doing, const GError *error)
         return;
     }
     int64_t now_us = context_now(source->context);
-    if (source->left || g_error_matches(error, OUTBOX_ERROR, OUTBOX_ERROR_STALE) ||
+    if (source->left || is_routine(source, error, now_us) ||
         (source->complained_at_us != 0 && now_us - source->complained_at_us < COMPLAINT_GAP_US))
         return;
     source->complained_at_us = now_us;

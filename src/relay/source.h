@@ -37,6 +37,7 @@ typedef struct {
 
     bool unreachable;
     int64_t complained_at_us;
+    int64_t stale_since_us, stale_at_us; /* the first and the last of a run of stale errors */
 } Source;
 
 /* The first member of a struct with the job's inputs and results, which only `run` touches until `done` is called. */
