@@ -274,7 +274,7 @@ static PGresult *execute(Db *db, const DbStatement *statement, bool as_stored, G
 
 static bool is_untranslatable(const GError *error)
 {
-    return error->code == DB_ERROR_FAILED && g_str_has_suffix(error->message, "(SQLSTATE 22P05)");
+    return error != NULL && g_str_has_suffix(error->message, "(SQLSTATE 22P05)");
 }
 
 static bool sends_only_ascii(const DbStatement *statement)

@@ -48,7 +48,8 @@ static bool read_head(HeadJob *work, Db *db, GError **error)
     LeaseRow row;
     if (!lease_read(db, LEASE_SEQUENCER, 0, &row, error))
         return false;
-    if (work->refresh || row.version != work->catalog->version || row.position < work->head_seq) {
+    if (work->refresh || work->catalog == NULL || row.version != work->catalog->version ||
+        row.position < work->head_seq) {
         Catalog *catalog = catalog_load(db, row.version, error);
         if (catalog == NULL)
             return false;
