@@ -67,6 +67,7 @@ chaos: build
 # ARGS names scenarios and options: make bench ARGS='peers --runs 5'
 bench: build
 	@tools/install test
+	@ninja -C build bench/textbook >&2
 	@tools/python -m bench $(ARGS)
 
 lint:

@@ -9,6 +9,7 @@ CREATE TABLE IF NOT EXISTS outbox_route (
     route_id INTEGER NOT NULL PRIMARY KEY, -- from 1, never used again; elsewhere 0 means "no route"
     name {name} NOT NULL,
     former_name {name}, -- what instances with an older config call it
+    first_name {name}, -- what inboxes know it by; NULL until it has a sql sink
     shards INTEGER NOT NULL,
     paused SMALLINT NOT NULL DEFAULT 0,
     dropped SMALLINT NOT NULL DEFAULT 0
@@ -181,6 +182,29 @@ CREATE TABLE IF NOT EXISTS outbox_inbox (
         AND length(key_hash) = 32 AND length(payload_hash) = 32)
 ){clustered_table_options};
 
+-- The consumer as which each route with a sql sink writes to this database's inbox.
+CREATE TABLE IF NOT EXISTS outbox_inbox_consumer (
+    installation BIGINT NOT NULL, -- of the route's source database
+    first_name {name} NOT NULL, -- as in outbox_route there
+    route {name} NOT NULL, -- its latest name
+    consumer {name} NOT NULL,
+    PRIMARY KEY (installation, first_name)
+){table_options};
+
+-- Rows to lock, so that batches which would deadlock take turns.
+CREATE TABLE IF NOT EXISTS outbox_inbox_turn (
+    name {name} NOT NULL PRIMARY KEY
+){table_options};
+
+-- One row: where retention's walk through the inbox has come to.
+CREATE TABLE IF NOT EXISTS outbox_inbox_walk (
+    one INTEGER NOT NULL PRIMARY KEY,
+    started_at BIGINT NOT NULL DEFAULT 0,
+    consumer {consumer}, -- NULL between walks
+    key_hash {digest},
+    forgotten_to BIGINT NOT NULL DEFAULT 0 -- the latest received_at that it has ever deleted
+){table_options};
+
 -- Before its position a route has delivered whatever it has no other row for.
 {create_view} outbox_status AS
 SELECT {message_id} AS message_id, {route_name} AS route, m.topic, m.msg_key, m.status, m.retry_count,
@@ -226,6 +250,9 @@ WHERE NOT EXISTS (SELECT 1 FROM outbox_lease l WHERE l.route_id = duty.route_id)
 
 INSERT INTO outbox_alert_version (version)
 SELECT 0 FROM (SELECT 1 AS one) once WHERE NOT EXISTS (SELECT 1 FROM outbox_alert_version);
+
+INSERT INTO outbox_inbox_walk (one)
+SELECT 1 FROM (SELECT 1 AS one) once WHERE NOT EXISTS (SELECT 1 FROM outbox_inbox_walk);
 
 -- Last, so that a version is only ever seen on a whole schema.
 INSERT INTO outbox_schema (version, installation)

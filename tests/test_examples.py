@@ -19,3 +19,15 @@ def test_shop_delivers_every_committed_order_and_no_other():
     assert "500 failed" in demo.stdout
     assert "a repeat, ignored" in demo.stdout
     assert "OK: all 9 committed orders reached both services; 3 rolled back reached neither." in demo.stdout
+
+
+def test_transfer_conserves_money_through_kills_and_a_replay():
+    """G8"""
+    demo = subprocess.run(
+        [sys.executable, "-S", ROOT / "examples/transfer/conserve.py", BINARY],
+        env=os.environ | ENVIRONMENT,
+        capture_output=True,
+        text=True,
+    )
+    assert demo.returncode == 0, demo.stderr
+    assert "no cent was lost or made" in demo.stdout

@@ -27,6 +27,7 @@ static bool archive(const Invocation *invocation, GError **error)
         {"ARCHIVED", "archived", CELL_COUNT},
         {"DELETED", "deleted", CELL_COUNT},
         {"DEAD DISCARDED", "discarded", CELL_COUNT},
+        {"INBOX DELETED", "inbox_deleted", CELL_COUNT},
         {0},
     };
     return operate(invocation, archive_action, (const Table[]){{"databases", COLUMNS}, {0}}, NULL, error);

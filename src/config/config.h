@@ -37,6 +37,21 @@ typedef struct {
     char *success_equals;  /* the value that it must have, as JSON text */
 } HttpSinkConfig;
 
+#define STATEMENT_ANY_ROWS (-1)
+
+typedef struct {
+    char *run;
+    int64_t expect_rows; /* or STATEMENT_ANY_ROWS */
+} StatementConfig;
+
+typedef struct {
+    char *database;        /* its name */
+    GPtrArray *statements; /* StatementConfig; at least one */
+    char *consumer;        /* or NULL */
+    int64_t batch;
+    int64_t timeout_us;
+} SqlSinkConfig;
+
 typedef enum {
     ON_DEAD_HOLD,
     ON_DEAD_CONTINUE,
@@ -46,11 +61,13 @@ typedef enum {
 #define ROUTE_START_EARLIEST 0
 
 typedef struct {
-    char *name;         /* 1 to 64 of letters, digits, '_', '-' and '.', as are the names of databases and channels */
-    char *renamed_from; /* or NULL */
-    char **from;        /* names of databases; at least one */
-    char **topics;      /* patterns; at least one */
-    HttpSinkConfig *http;
+    char *name;           /* 1 to 64 of letters, digits, '_', '-' and '.', as are the names of databases and channels */
+    char *renamed_from;   /* or NULL */
+    char **from;          /* names of databases; at least one */
+    char **topics;        /* patterns; at least one */
+    HttpSinkConfig *http; /* exactly one of the sinks is set */
+    SqlSinkConfig *sql;
+    int64_t batch; /* the sink's: the most messages in one delivery */
     RetryPolicy retry;
     int64_t concurrency; /* at least shards times databases */
     int64_t rate_limit;  /* messages a second; 0: none */
@@ -66,6 +83,7 @@ typedef struct {
     int64_t log_us;
     int64_t archive_us;
     int64_t dead_us;
+    int64_t inbox_us;
 } RetentionConfig;
 
 typedef enum {

@@ -72,7 +72,7 @@ static bool expand(Reader *reader, const Node *node, GString *value)
     return value->len <= VALUE_MAX_BYTES || reader_fail(reader, node, "the value is longer than 16 KiB");
 }
 
-static bool read_line(Reader *reader, const Node *node, GString *value)
+static bool read_scalar(Reader *reader, const Node *node, GString *value)
 {
     if (node->kind != NODE_SCALAR)
         return reader_fail(reader, node, "expected a single value, not a %s", node->kind == NODE_LIST ? "list" : "map");
@@ -85,10 +85,23 @@ static bool read_line(Reader *reader, const Node *node, GString *value)
     /* YAML's block styles, | and >, end the value with a line break. */
     if (g_str_has_suffix(value->str, "\n"))
         g_string_truncate(value, value->len - 1);
-    if (value->len == 0)
-        return reader_fail(reader, node, "the value is empty");
-    return text_is_plain(value->str, value->len) ||
-           reader_fail(reader, node, "the value has a line break or another control character");
+    return value->len > 0 || reader_fail(reader, node, "the value is empty");
+}
+
+static bool read_line(Reader *reader, const Node *node, GString *value)
+{
+    return read_scalar(reader, node, value) &&
+           (text_is_plain(value->str, value->len) ||
+            reader_fail(reader, node, "the value has a line break or another control character"));
+}
+
+bool read_lines(Reader *reader, const Node *node, void *field)
+{
+    g_autoptr(GString) value = g_string_new(NULL);
+    if (!read_scalar(reader, node, value))
+        return false;
+    *(char **)field = reader_own(reader, g_strdup(value->str), g_free);
+    return true;
 }
 
 char *reader_text(Reader *reader, const Node *node)
@@ -182,6 +195,32 @@ bool read_section(Reader *reader, const Node *node, void *field)
     return read_group(reader, node, target);
 }
 
+static bool add_section(Reader *reader, const Node *node, void *entries)
+{
+    const Setting *setting = reader->setting;
+    void *entry = NULL;
+    if (!read_section(reader, node, &entry))
+        return false;
+    reader->setting = setting;
+    g_ptr_array_add(entries, entry);
+    return true;
+}
+
+static bool check_entry_count(Reader *reader, const Node *node, int64_t count)
+{
+    const Setting *setting = reader->setting;
+    return (count >= setting->min && count <= setting->max) ||
+           reader_fail(reader, node, "expected %" G_GINT64_FORMAT " to %" G_GINT64_FORMAT " entries", setting->min,
+                       setting->max);
+}
+
+bool read_sections(Reader *reader, const Node *node, void *field)
+{
+    GPtrArray *entries = *(GPtrArray **)field =
+        reader_own(reader, g_ptr_array_new(), (GDestroyNotify)g_ptr_array_unref);
+    return reader_each(reader, node, add_section, entries) && check_entry_count(reader, node, entries->len);
+}
+
 bool read_named(Reader *reader, const Node *node, void *field)
 {
     const Setting *setting = reader->setting;
@@ -190,10 +229,8 @@ bool read_named(Reader *reader, const Node *node, void *field)
     if (node->kind != NODE_MAP && !node_is_null(node))
         return reader_fail(reader, node, "expected a map of names\nhint: write \"some_name: {%s: ...}\" for each",
                            setting->section->settings[0].key);
-    int64_t count = (int64_t)node_count(node) / 2;
-    if (count < setting->min || count > setting->max)
-        return reader_fail(reader, node, "expected %" G_GINT64_FORMAT " to %" G_GINT64_FORMAT " entries", setting->min,
-                           setting->max);
+    if (!check_entry_count(reader, node, (int64_t)node_count(node) / 2))
+        return false;
 
     for (size_t i = 0; i < node_count(node); i += 2) {
         const Node *key = node_child(node, i);

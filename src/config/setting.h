@@ -52,12 +52,16 @@ char *config_reference(void);
 /* Reads a map into the struct at target. */
 bool reader_section(Reader *reader, const Section *section, const Node *node, void *target);
 
-bool read_group(Reader *reader, const Node *node, void *field);   /* a section's struct, in place */
-bool read_section(Reader *reader, const Node *node, void *field); /* a pointer to one */
-bool read_named(Reader *reader, const Node *node, void *field);   /* a GPtrArray of them; each starts with its name */
+bool read_group(Reader *reader, const Node *node, void *field);    /* a section's struct, in place */
+bool read_section(Reader *reader, const Node *node, void *field);  /* a pointer to one */
+bool read_named(Reader *reader, const Node *node, void *field);    /* a GPtrArray of them; each starts with its name */
+bool read_sections(Reader *reader, const Node *node, void *field); /* a GPtrArray of them, from a list */
 
 /* A scalar's text, with ${NAME} filled in: one line, not empty, and owned by the config. NULL on failure. */
 char *reader_text(Reader *reader, const Node *node);
+
+/* The same into a char *, with any number of lines. */
+bool read_lines(Reader *reader, const Node *node, void *field);
 
 /* Calls read for each item of a list, or for a single value. */
 bool reader_each(Reader *reader, const Node *node, ReadValue read, void *field);

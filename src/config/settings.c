@@ -4,6 +4,7 @@
 #include "config/values.h"
 
 #define DEFAULT_CONCURRENCY 64
+#define DEFAULT_SQL_CONCURRENCY 4
 #define MAX_CONCURRENCY 10000
 #define PREFIX_MAX_BYTES 100
 
@@ -78,6 +79,37 @@ static const Setting HTTP_SINK_SETTINGS[] = {
 };
 static const Section HTTP_SINK = {HTTP_SINK_SETTINGS, sizeof(HttpSinkConfig), finish_http_sink};
 
+static bool finish_statement(G_GNUC_UNUSED Reader *reader, const Node *node, void *statement)
+{
+    if (node_member(node, "expect_rows") == NULL)
+        ((StatementConfig *)statement)->expect_rows = STATEMENT_ANY_ROWS;
+    return true;
+}
+
+static const Setting STATEMENT_SETTINGS[] = {
+    {"run", read_lines, offsetof(StatementConfig, run), .required = true,
+     .doc = "One SQL statement, in which `:name` binds a field of the JSON payload."},
+    {"expect_rows", read_integer, offsetof(StatementConfig, expect_rows), .max = 1000000000,
+     .doc = "The number of rows that it must match, or the message fails. By default any."},
+    {0},
+};
+static const Section STATEMENT = {STATEMENT_SETTINGS, sizeof(StatementConfig), finish_statement};
+
+static const Setting SQL_SINK_SETTINGS[] = {
+    {"database", read_database_name, offsetof(SqlSinkConfig, database), .required = true,
+     .doc = "The one of `databases` that the statements run in."},
+    {"statements", read_sections, offsetof(SqlSinkConfig, statements), .required = true, .min = 1, .max = 100,
+     .section = &STATEMENT, .doc = "What to run for each message, as in `statements: [{run: \"UPDATE ...\"}]`."},
+    {"consumer", read_name, offsetof(SqlSinkConfig, consumer),
+     .doc = "The route's name in the inbox. By default the first name that the route had."},
+    {"batch", read_integer, offsetof(SqlSinkConfig, batch), "256", .min = 1, .max = 1000,
+     .doc = "The most messages in one transaction."},
+    {"timeout", read_duration, offsetof(SqlSinkConfig, timeout_us), "15s", .min = 100 * MILLISECOND, .max = HOUR,
+     .doc = "How long connecting, or a transaction's statements, may take."},
+    {0},
+};
+static const Section SQL_SINK = {SQL_SINK_SETTINGS, sizeof(SqlSinkConfig)};
+
 static const Setting RETRY_SETTINGS[] = {
     {"backoff", read_backoff, 0, "[1m, 3m, 10m, 30m]", .min = MILLISECOND, .max = RETRY_MAX_DELAY_US,
      .doc = "The wait before each retry, give or take 10%. The last one repeats."},
@@ -90,6 +122,11 @@ static const Section RETRY = {RETRY_SETTINGS};
 static bool finish_route(Reader *reader, const Node *node, void *target)
 {
     RouteConfig *route = target;
+    if ((route->http != NULL) + (route->sql != NULL) != 1)
+        return reader_fail(reader, place_of(node, "sql"),
+                           "a route needs exactly one of \"http\" and \"sql\"\n"
+                           "hint: write http: {url: \"https://host/path\"}, and a route for each destination");
+    route->batch = route->http != NULL ? route->http->batch : route->sql->batch;
     if (route->from == NULL && reader->config->databases->len > 1)
         return reader_fail(reader, node, "\"from\" is missing\nhint: with several databases, name the route's own");
     if (route->from == NULL)
@@ -97,7 +134,7 @@ static bool finish_route(Reader *reader, const Node *node, void *target)
 
     int64_t least = route->shards * g_strv_length(route->from);
     if (route->concurrency == 0)
-        route->concurrency = MAX(DEFAULT_CONCURRENCY, least);
+        route->concurrency = MAX(route->sql != NULL ? DEFAULT_SQL_CONCURRENCY : DEFAULT_CONCURRENCY, least);
     if (route->concurrency < least)
         return reader_fail(reader, place_of(node, "concurrency"),
                            "concurrency is too low: each shard of each database needs a request of its own\n"
@@ -113,12 +150,14 @@ static const Setting ROUTE_SETTINGS[] = {
      .doc = "The database, or a list of them. It may be left out when there is only one."},
     {"topics", read_topics, offsetof(RouteConfig, topics), "[\"#\"]",
      .doc = "Patterns of the topics to deliver: `*` stands for one word and `#` for any number."},
-    {"http", read_section, offsetof(RouteConfig, http), .required = true, .section = &HTTP_SINK,
+    {"http", read_section, offsetof(RouteConfig, http), .section = &HTTP_SINK,
      .doc = "The service to deliver to, as in `http: {url: \"https://host/path\"}`."},
+    {"sql", read_section, offsetof(RouteConfig, sql), .section = &SQL_SINK,
+     .doc = "In place of `http`: statements that take effect once in a database. See [the SQL sink](sql-sink.md)."},
     {"retry", read_group, offsetof(RouteConfig, retry), "{}", .section = &RETRY, .doc = "What follows a failure."},
     {"concurrency", read_integer, offsetof(RouteConfig, concurrency), .min = 1, .max = MAX_CONCURRENCY,
-     .doc = "Requests in flight over all instances; at least shards times databases. By default that or 64, whichever "
-            "is more."},
+     .doc = "Requests in flight over all instances; at least shards times databases. By default that or 64 (4 for "
+            "`sql`), whichever is more."},
     {"rate_limit", read_integer, offsetof(RouteConfig, rate_limit), .min = 1, .max = 10000000,
      .doc = "Messages a second over all instances. By default there is no limit."},
     {"shards", read_integer, offsetof(RouteConfig, shards), "1", .min = 1, .max = 256,
@@ -231,6 +270,8 @@ static const Setting RETENTION_SETTINGS[] = {
      .doc = "Until an archived message is deleted."},
     {"dead", read_duration, offsetof(RetentionConfig, dead_us), "forever", .max = NEVER,
      .doc = "Until a dead letter is deleted."},
+    {"inbox", read_duration, offsetof(RetentionConfig, inbox_us), "forever", .min = SECOND, .max = NEVER,
+     .doc = "Until a row of `outbox_inbox` is deleted, after which a repeat of its message would take effect again."},
     {0},
 };
 static const Section RETENTION = {RETENTION_SETTINGS};

@@ -146,15 +146,20 @@ static bool read_texts(Reader *reader, const Node *node, ReadValue add, void *fi
     return true;
 }
 
+bool read_database_name(Reader *reader, const Node *node, void *field)
+{
+    const char *name = *(char **)field = reader_text(reader, node);
+    if (name == NULL || config_database(reader->config, name) != NULL)
+        return name != NULL;
+    g_auto(GStrv) known = config_database_names(reader->config);
+    return fail_unknown(reader, node, "database", name, (const char *const *)known);
+}
+
 static bool add_database_name(Reader *reader, const Node *node, void *names)
 {
-    char *name = reader_text(reader, node);
-    if (name == NULL)
+    char *name = NULL;
+    if (!read_database_name(reader, node, &name))
         return false;
-    if (config_database(reader->config, name) == NULL) {
-        g_auto(GStrv) known = config_database_names(reader->config);
-        return fail_unknown(reader, node, "database", name, (const char *const *)known);
-    }
     if (g_ptr_array_find_with_equal_func(names, name, g_str_equal, NULL))
         return reader_fail(reader, node, "database \"%s\" is listed twice", name);
     g_ptr_array_add(names, name);

@@ -13,6 +13,7 @@ bool read_text(Reader *reader, const Node *node, void *field);     /* char * */
 bool read_path(Reader *reader, const Node *node, void *field);     /* char * */
 
 bool read_database_url(Reader *reader, const Node *node, void *field);   /* char * */
+bool read_database_name(Reader *reader, const Node *node, void *field);  /* char * */
 bool read_database_names(Reader *reader, const Node *node, void *field); /* char ** */
 bool read_topics(Reader *reader, const Node *node, void *field);         /* char ** */
 bool read_backoff(Reader *reader, const Node *node, void *field);        /* RetryPolicy */

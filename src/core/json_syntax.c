@@ -129,3 +129,37 @@ bool json_next_member(Bytes object, JsonMember *member)
     member->value = (Bytes){value, (size_t)(skip_value(value, 1) - value)};
     return true;
 }
+
+bool json_next_element(Bytes array, Bytes *element)
+{
+    const char *before = element->data == NULL ? array.data : skip_space(element->data + element->length);
+    const char *value = *before == ']' ? before : skip_space(before + 1);
+    if (*value == ']')
+        return false;
+    *element = (Bytes){value, (size_t)(skip_value(value, 1) - value)};
+    return true;
+}
+
+static gunichar read_escape(const char *at)
+{
+    static const char LETTERS[] = "bfnrt";
+    int unit = read_unit(at);
+    if (unit >= 0xd800 && unit < 0xdc00)
+        return (gunichar)(0x10000 + (unit - 0xd800) * 0x400 + (read_unit(at + 6) - 0xdc00));
+    const char *letter = strchr(LETTERS, at[1]);
+    return (gunichar)(unit >= 0 ? unit : letter != NULL ? "\b\f\n\r\t"[letter - LETTERS] : at[1]);
+}
+
+GString *json_decode_string(Bytes string)
+{
+    GString *text = g_string_sized_new(string.length);
+    for (const char *at = string.data + 1; at != NULL && *at != '"';) {
+        if (*at == '\\') {
+            g_string_append_unichar(text, read_escape(at));
+            at = skip_escape(at);
+        } else {
+            g_string_append_c(text, *at++);
+        }
+    }
+    return text;
+}

@@ -15,3 +15,9 @@ typedef struct {
 
 /* Steps through an object that passed json_is_one_value, starting from a zeroed member. False after the last. */
 bool json_next_member(Bytes object, JsonMember *member);
+
+/* The same for an array. */
+bool json_next_element(Bytes array, Bytes *element);
+
+/* What a string in such a value, quotes included, stands for. */
+GString *json_decode_string(Bytes string);

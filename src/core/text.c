@@ -32,3 +32,11 @@ char *text_clean(const char *text, size_t length, size_t max_bytes)
     }
     return g_string_free(clean, false);
 }
+
+void text_append_hex(GString *text, const void *bytes, size_t length)
+{
+    for (const uint8_t *byte = bytes; length > 0; byte++, length--) {
+        g_string_append_c(text, "0123456789abcdef"[*byte >> 4]);
+        g_string_append_c(text, "0123456789abcdef"[*byte & 15]);
+    }
+}

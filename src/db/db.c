@@ -52,6 +52,7 @@ Db *db_new(const char *url, DbOpenMode mode, GError **error)
     db->state = g_malloc0(driver->state_size);
     db->mode = mode;
     db->timeout_us = DEFAULT_TIMEOUT_US;
+    db->lock_wait_limit_us = NEVER;
     db->interrupt_fd = interrupt_fd;
     return driver->configure(db, url, error) ? g_steal_pointer(&db) : NULL;
 }
@@ -88,6 +89,16 @@ void db_set_growing_timeout(Db *db, int64_t timeout_us)
 {
     db_set_timeout(db, timeout_us);
     db->usual_timeout_us = db->timeout_us;
+}
+
+void db_limit_lock_wait(Db *db, int64_t wait_us)
+{
+    db->lock_wait_limit_us = MAX(wait_us, MILLISECOND);
+}
+
+int64_t db_deadlock_count(const Db *db)
+{
+    return db->deadlock_count;
 }
 
 void db_interrupt(Db *db)
@@ -135,8 +146,8 @@ static bool ensure_connected(Db *db, GError **error)
     return db->connected;
 }
 
-/* Takes the failure, which may be NULL. Closing is the only way to make a client library give its buffers back. */
-static bool finish_call(Db *db, GError *failure, GError **error)
+/* Closing is the only way to make a client library give its buffers back. */
+bool db_finish_call(Db *db, GError *failure, GError **error)
 {
     /* A right that is granted later may only apply to new connections. */
     if (g_error_matches(failure, DB_ERROR, DB_ERROR_UNAVAILABLE) ||
@@ -170,7 +181,7 @@ static void adapt_timeout(Db *db)
         db->timeout_us = db->usual_timeout_us;
 }
 
-static DbRows *run_statement(Db *db, const DbStatement *statement, GError **error)
+DbRows *db_run_statement(Db *db, const DbStatement *statement, GError **error)
 {
     g_assert(!(statement->read_uncommitted && db->in_transaction));
     /* The server may have rolled back already, and what follows would then take effect alone. */
@@ -181,19 +192,21 @@ static DbRows *run_statement(Db *db, const DbStatement *statement, GError **erro
     g_autoptr(DbRows) rows = db_rows_new();
     GError *failure = NULL;
     if (ensure_connected(db, &failure) && start_call(db, &failure)) {
+        if (statement->deadline_us != 0)
+            db->deadline_us = statement->deadline_us;
         db->driver->run(db, statement, rows, &failure);
         db->carried_large_data |= db->driver->keeps_buffers && is_large(statement, rows);
         if (db->usual_timeout_us != 0)
             adapt_timeout(db);
     }
-    return finish_call(db, failure, error) ? g_steal_pointer(&rows) : NULL;
+    return db_finish_call(db, failure, error) ? g_steal_pointer(&rows) : NULL;
 }
 
 DbRows *db_run(Db *db, const DbQuery *query, const DbArg *args, GError **error)
 {
     g_auto(DbStatement) statement;
     db_statement_init(&statement, db->driver->traits.dialect, query, args);
-    return run_statement(db, &statement, error);
+    return db_run_statement(db, &statement, error);
 }
 
 int64_t db_change(Db *db, const DbQuery *query, const DbArg *args, GError **error)
@@ -210,15 +223,15 @@ bool db_run_verbatim(Db *db, const char *sql, GError **error)
         .may_scan = true,
         .verbatim = true,
     };
-    g_autoptr(DbRows) rows = run_statement(db, &statement, error);
+    g_autoptr(DbRows) rows = db_run_statement(db, &statement, error);
     return rows != NULL;
 }
 
-static bool transact_once(Db *db, DbWork work, void *data, GError **error)
+bool db_transact_once(Db *db, DbWork work, void *data, GError **error)
 {
     GError *failure = NULL;
     if (!ensure_connected(db, &failure) || !start_call(db, &failure) || !db->driver->begin(db, &failure))
-        return finish_call(db, failure, error);
+        return db_finish_call(db, failure, error);
 
     db->in_transaction = true;
     bool worked = work(db, data, &failure);
@@ -231,7 +244,7 @@ static bool transact_once(Db *db, DbWork work, void *data, GError **error)
     if (!committed && db->connected && !g_error_matches(failure, DB_ERROR, DB_ERROR_UNAVAILABLE) &&
         !(start_call(db, NULL) && db->driver->rollback(db)))
         disconnect(db);
-    return finish_call(db, failure, error) && committed;
+    return db_finish_call(db, failure, error) && committed;
 }
 
 bool db_transact(Db *db, DbWork work, void *data, GError **error)
@@ -239,7 +252,7 @@ bool db_transact(Db *db, DbWork work, void *data, GError **error)
     g_assert(!db->in_transaction);
     for (int attempt = 1; attempt < TRANSACTION_ATTEMPTS; attempt++) {
         g_autoptr(GError) failure = NULL;
-        if (transact_once(db, work, data, &failure))
+        if (db_transact_once(db, work, data, &failure))
             return true;
         if (!g_error_matches(failure, DB_ERROR, DB_ERROR_CONFLICT)) {
             if (failure != NULL)
@@ -249,5 +262,5 @@ bool db_transact(Db *db, DbWork work, void *data, GError **error)
         /* At random, so that the two sides of a deadlock do not meet again. */
         g_usleep((gulong)g_random_int_range(0, attempt * 5 * (int)MILLISECOND));
     }
-    return transact_once(db, work, data, error);
+    return db_transact_once(db, work, data, error);
 }

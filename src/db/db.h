@@ -22,8 +22,9 @@ typedef enum {
     DB_ERROR_UNAVAILABLE, /* no connection, or no answer in time; from a commit, the outcome is unknown */
     DB_ERROR_CONFLICT,    /* a deadlock or a lock that was not had in time: roll back and try again */
     DB_ERROR_UNIQUE,
-    DB_ERROR_NO_TABLE, /* also: an SQLite file that does not exist */
-    DB_ERROR_REFUSED,  /* a wrong login or database, or a missing right: it lasts until somebody acts */
+    DB_ERROR_NO_TABLE,  /* also: an SQLite file that does not exist */
+    DB_ERROR_REFUSED,   /* a wrong login or database, or a missing right: it lasts until somebody acts */
+    DB_ERROR_ROW_COUNT, /* see db/script.h */
 } DbError;
 
 typedef enum {
@@ -64,6 +65,7 @@ typedef enum {
     DB_ARG_TEXT,
     DB_ARG_BYTES,
     DB_ARG_SQL,
+    DB_ARG_DECIMAL, /* plain digits in `bytes`, to compute with; only in db/script.h */
 } DbArgType;
 
 typedef struct {
@@ -89,6 +91,8 @@ typedef struct DbRows DbRows;
 typedef enum {
     DB_OPEN_EXISTING,
     DB_OPEN_CREATE, /* SQLite: make the file if it is missing, and put it in WAL mode */
+    /* For users' statements: the server's own planner settings, time zone, collation and sql_mode, but strict. */
+    DB_OPEN_FOR_USERS,
 } DbOpenMode;
 
 /* Checks the URL (OUTBOX_ERROR_USAGE) and does no I/O. */
@@ -106,6 +110,12 @@ void db_set_timeout(Db *db, int64_t timeout_us);
  * time for later ones, until none has needed more than the set time for a while.
  */
 void db_set_growing_timeout(Db *db, int64_t timeout_us);
+
+/* Ends a wait for a lock after this long, if that is sooner. */
+void db_limit_lock_wait(Db *db, int64_t wait_us);
+
+/* Rises each time the server ends a transaction of this connection to break a deadlock. */
+int64_t db_deadlock_count(const Db *db);
 
 /* Any thread: makes the call in progress and every later one fail at once, as unavailable. */
 void db_interrupt(Db *db);
@@ -145,6 +155,9 @@ typedef bool (*DbWork)(Db *db, void *data, GError **error);
  */
 #define DB_IDLE_LIMIT_US (2 * SECOND)
 bool db_transact(Db *db, DbWork work, void *data, GError **error);
+
+/* The same, leaving conflicts to the caller. */
+bool db_transact_once(Db *db, DbWork work, void *data, GError **error);
 
 /* Rows outlive later statements and the connection. */
 void db_rows_free(DbRows *rows);

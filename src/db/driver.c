@@ -21,6 +21,13 @@ bool db_fail(GError **error, DbError code, const char *message, const char *hint
     return false;
 }
 
+bool db_check_placeholders(size_t found, const GArray *parameters, GError **error)
+{
+    return found == parameters->len ||
+           db_fail(error, DB_ERROR_FAILED, "the server does not find the statement's parameters where outboxd does",
+                   "write a quote inside a string as '', and end no string with a backslash");
+}
+
 bool db_may_continue(const Db *db, GError **error)
 {
     if (db->interrupted)
@@ -52,7 +59,7 @@ bool db_socket_is_quiet(int socket)
 
 int64_t db_lock_wait_us(const Db *db)
 {
-    return db->timeout_us / 2;
+    return MIN(db->timeout_us / 2, db->lock_wait_limit_us);
 }
 
 bool db_check_user_info(const char *url, GError **error)

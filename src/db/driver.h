@@ -3,7 +3,10 @@
 
 #include <stdatomic.h>
 
-#include "db/db.h"
+#include "db/script.h"
+
+/* What a MariaDB block raises for another number of rows than expected. */
+#define DB_ROW_COUNT_STATE "45OBX"
 
 /* A statement in its dialect's own words. */
 typedef struct {
@@ -12,6 +15,9 @@ typedef struct {
     bool may_scan;
     bool read_uncommitted;
     bool verbatim;
+    bool from_user; /* as in db/script.h */
+    bool prepare_only;
+    int64_t deadline_us; /* 0 for the usual one */
 } DbStatement;
 
 /* After an unavailable or refused error, or a failed rollback, db.c disconnects. */
@@ -27,6 +33,8 @@ typedef struct {
     bool (*is_alive)(Db *db);   /* asked between transactions, so it must be cheap */
     bool (*begin)(Db *db, GError **error);
     bool (*run)(Db *db, const DbStatement *statement, DbRows *rows, GError **error);
+    /* Gives a row count for each statement of each round. May be NULL. */
+    bool (*run_pipelined)(Db *db, const DbScript *script, int64_t *counts, GError **error);
     bool (*commit)(Db *db, GError **error);
     bool (*rollback)(Db *db);
 } DbDriver;
@@ -40,6 +48,7 @@ struct Db {
     void *state; /* the driver's; zeroed at first */
     DbOpenMode mode;
     int64_t timeout_us;
+    int64_t lock_wait_limit_us;
     int64_t usual_timeout_us; /* what a growing timeout goes back to; else 0 */
     int64_t slow_at_us;       /* when a statement last took longer than that */
     int64_t deadline_us;      /* monotonic; of the driver call in progress */
@@ -49,7 +58,9 @@ struct Db {
     atomic_uint host; /* of several in the URL, the one that answered last */
     const Db *leader;
     int64_t leader_connection; /* its connection_count when we last connected */
+    int64_t deadlock_count;
     bool connected;
+    bool runs_blocks; /* BEGIN NOT ATOMIC ... END */
     bool narrow_encoding;
     bool carried_large_data;
     bool in_transaction;
@@ -58,6 +69,14 @@ struct Db {
 
 #define DB_LOGIN_HINT "check the URL's user, password and database, and that the server lets this user in"
 #define DB_RIGHTS_HINT "`outboxd init --grants` shows the rights that each role needs"
+
+DbRows *db_run_statement(Db *db, const DbStatement *statement, GError **error);
+
+/* Ends every call of a driver, and takes its failure, which may be NULL. */
+bool db_finish_call(Db *db, GError *failure, GError **error);
+
+/* Fails unless the server found as many placeholders as the statement has parameters. */
+bool db_check_placeholders(size_t found, const GArray *parameters, GError **error);
 
 /* Sets a DB_ERROR, made one clean line, and returns false. The hint may be NULL. */
 bool db_fail(GError **error, DbError code, const char *message, const char *hint);

@@ -8,6 +8,7 @@ db_dep = declare_dependency(
     'postgres.c',
     'postgres_connect.c',
     'rows.c',
+    'script.c',
     'sqlite.c',
     'statement.c',
     'statement_cache.c',

@@ -18,6 +18,15 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(MYSQL_RES, mysql_free_result)
 #define OUTSIDE_TRANSACTION "autocommit = 1, wait_timeout = 28800, net_read_timeout = 30, net_write_timeout = 60"
 G_STATIC_ASSERT(DB_IDLE_LIMIT_US == 2 * SECOND);
 
+#define ANY_SESSION                                                           \
+    "completion_type = 'NO_CHAIN', sql_safe_updates = 0, sql_select_limit = " \
+    "18446744073709551615, " OUTSIDE_TRANSACTION
+#define OWN_SESSION_SQL                                             \
+    "SET NAMES utf8mb4 COLLATE utf8mb4_bin, time_zone = '+00:00', " \
+    "sql_mode = 'STRICT_ALL_TABLES,NO_ENGINE_SUBSTITUTION,NO_UNSIGNED_SUBTRACTION', " ANY_SESSION
+#define USERS_SESSION_SQL \
+    "SET NAMES utf8mb4, sql_mode = CONCAT_WS(',', NULLIF(@@sql_mode, ''), 'STRICT_ALL_TABLES'), " ANY_SESSION
+
 #define READ_COMMITTED_SQL "SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED"
 
 typedef struct {
@@ -26,6 +35,7 @@ typedef struct {
     StatementCache cache;
     int64_t lock_wait_s; /* what the session is set to */
     bool spoiled;        /* a setting could not be put back, so the connection must not be used again */
+    char *mark;          /* the name of a lock that only our latest session holds, or NULL */
 } My;
 
 static DbError classify(unsigned code)
@@ -60,7 +70,7 @@ static DbError classify(unsigned code)
 }
 
 /* prepared may be NULL. */
-static bool fail(const Db *db, MYSQL_STMT *prepared, GError **error)
+static bool fail(Db *db, MYSQL_STMT *prepared, GError **error)
 {
     const My *my = db->state;
     /* A failed fetch leaves its error on the connection. */
@@ -69,6 +79,9 @@ static bool fail(const Db *db, MYSQL_STMT *prepared, GError **error)
     unsigned code = prepared != NULL ? mysql_stmt_errno(prepared) : mysql_errno(my->connection);
     const char *state = prepared != NULL ? mysql_stmt_sqlstate(prepared) : mysql_sqlstate(my->connection);
     const char *text = prepared != NULL ? mysql_stmt_error(prepared) : mysql_error(my->connection);
+    if (g_str_equal(state, DB_ROW_COUNT_STATE))
+        return db_fail(error, DB_ERROR_ROW_COUNT, "a statement matched another number of rows than expected", NULL);
+    db->deadlock_count += code == ER_LOCK_DEADLOCK;
     DbError kind = g_str_has_prefix(state, "08") ? DB_ERROR_UNAVAILABLE : classify(code);
     if (kind == DB_ERROR_UNAVAILABLE && !db_may_continue(db, error))
         return false;
@@ -82,7 +95,7 @@ static bool fail(const Db *db, MYSQL_STMT *prepared, GError **error)
 }
 
 /* rows may be NULL for a statement that returns none. */
-static bool run_text(const Db *db, const char *sql, DbRows *rows, GError **error)
+static bool run_text(Db *db, const char *sql, DbRows *rows, GError **error)
 {
     MYSQL *connection = ((My *)db->state)->connection;
     int failed = 0;
@@ -153,7 +166,6 @@ static bool fetch_rows(const Db *db, MYSQL_STMT *prepared, DbRows *rows)
 
 static bool execute(const Db *db, MYSQL_STMT *prepared, GArray *parameters, DbRows *rows)
 {
-    g_assert(mysql_stmt_param_count(prepared) == parameters->len);
     g_autofree MYSQL_BIND *binds = g_new0(MYSQL_BIND, parameters->len);
     for (unsigned i = 0; i < parameters->len; i++) {
         DbArg *arg = &g_array_index(parameters, DbArg, i);
@@ -162,7 +174,9 @@ static bool execute(const Db *db, MYSQL_STMT *prepared, GArray *parameters, DbRo
         else if (arg->bytes.data == NULL)
             binds[i] = (MYSQL_BIND){.buffer_type = MYSQL_TYPE_NULL};
         else
-            binds[i] = (MYSQL_BIND){.buffer_type = arg->type == DB_ARG_TEXT ? MYSQL_TYPE_STRING : MYSQL_TYPE_LONG_BLOB,
+            binds[i] = (MYSQL_BIND){.buffer_type = arg->type == DB_ARG_TEXT      ? MYSQL_TYPE_STRING
+                                                   : arg->type == DB_ARG_DECIMAL ? MYSQL_TYPE_NEWDECIMAL
+                                                                                 : MYSQL_TYPE_LONG_BLOB,
                                     .buffer = (char *)arg->bytes.data,
                                     .buffer_length = arg->bytes.length};
     }
@@ -178,7 +192,7 @@ static bool execute(const Db *db, MYSQL_STMT *prepared, GArray *parameters, DbRo
     return true;
 }
 
-static bool run_prepared(const Db *db, const DbStatement *statement, DbRows *rows, GError **error)
+static bool run_prepared(Db *db, const DbStatement *statement, DbRows *rows, GError **error)
 {
     My *my = db->state;
     int failed = 0;
@@ -189,15 +203,19 @@ static bool run_prepared(const Db *db, const DbStatement *statement, DbRows *row
             return fail(db, NULL, error);
         MY_AWAIT(db, my->connection, &failed, mysql_stmt_prepare, prepared, statement->sql, strlen(statement->sql));
     }
-    bool done = (!failed && execute(db, prepared, statement->parameters, rows)) || fail(db, prepared, error);
-    MYSQL_STMT *spare = done ? statement_cache_put(&my->cache, statement->sql, prepared) : prepared;
+    bool done = failed ? fail(db, prepared, error)
+                       : db_check_placeholders(mysql_stmt_param_count(prepared), statement->parameters, error);
+    if (done && !statement->prepare_only)
+        done = execute(db, prepared, statement->parameters, rows) || fail(db, prepared, error);
+    MYSQL_STMT *spare =
+        done ? statement_cache_put(&my->cache, statement->sql, prepared, statement->from_user) : prepared;
     my_bool ignored = false;
     if (spare != NULL)
         MY_AWAIT(db, my->connection, &ignored, mysql_stmt_close, spare);
     return done;
 }
 
-static bool set_lock_wait(const Db *db, GError **error)
+static bool set_lock_wait(Db *db, GError **error)
 {
     My *my = db->state;
     int64_t wait_s = MAX(db_lock_wait_us(db) / SECOND, 1);
@@ -219,8 +237,8 @@ static bool my_run(Db *db, const DbStatement *statement, DbRows *rows, GError **
     if (statement->read_uncommitted &&
         !run_text(db, "SET SESSION TRANSACTION ISOLATION LEVEL READ UNCOMMITTED", NULL, error))
         return false;
-    bool done = statement->parameters->len == 0 ? run_text(db, statement->sql, rows, error)
-                                                : run_prepared(db, statement, rows, error);
+    bool done = statement->parameters->len == 0 && !statement->from_user ? run_text(db, statement->sql, rows, error)
+                                                                         : run_prepared(db, statement, rows, error);
     if (statement->read_uncommitted)
         my->spoiled = !run_text(db, READ_COMMITTED_SQL, NULL, NULL);
     return done;
@@ -231,7 +249,7 @@ static bool my_begin(Db *db, GError **error)
     return run_text(db, BEGIN_SQL, NULL, error);
 }
 
-static bool end_transaction(const Db *db, const char *command, GError **error)
+static bool end_transaction(Db *db, const char *command, GError **error)
 {
     My *my = db->state;
     if (!run_text(db, command, NULL, error))
@@ -260,6 +278,25 @@ static void my_release(Db *db)
 {
     My *my = db->state;
     my_target_clear(&my->target);
+    g_free(my->mark);
+}
+
+/*
+ * A statement that we gave up on goes on running, and keeps its transaction's locks. Its session is found by a named
+ * lock, as its id may be another's after a restart. Not every server has such locks, so failures are let pass.
+ */
+static void replace_former_session(Db *db)
+{
+    My *my = db->state;
+    g_autofree char *former = g_steal_pointer(&my->mark);
+    my->mark = g_uuid_string_random();
+    g_autofree char *sql =
+        g_strdup_printf("SELECT IS_USED_LOCK('%s'), GET_LOCK('%s', 0)", former != NULL ? former : my->mark, my->mark);
+    g_autoptr(DbRows) rows = db_rows_new();
+    if (!run_text(db, sql, rows, NULL) || former == NULL || db_rows_count(rows) == 0 || db_rows_is_null(rows, 0, 0))
+        return;
+    g_autofree char *kill = g_strdup_printf("KILL %" G_GINT64_FORMAT, db_rows_int(rows, 0, 0));
+    run_text(db, kill, NULL, NULL);
 }
 
 static bool my_connect(Db *db, GError **error)
@@ -268,12 +305,12 @@ static bool my_connect(Db *db, GError **error)
     my->connection = my_new();
     my->lock_wait_s = 0;
     my->spoiled = false;
-    return my_target_connect(&my->target, db, my->connection, error) &&
-           run_text(db,
-                    "SET NAMES utf8mb4 COLLATE utf8mb4_bin, time_zone = '+00:00', completion_type = 'NO_CHAIN', "
-                    "sql_mode = 'STRICT_ALL_TABLES,NO_ENGINE_SUBSTITUTION,NO_UNSIGNED_SUBTRACTION', "
-                    "sql_safe_updates = 0, sql_select_limit = 18446744073709551615, " OUTSIDE_TRANSACTION,
-                    NULL, error) &&
+    if (!my_target_connect(&my->target, db, my->connection, error))
+        return false;
+    if (db->mode == DB_OPEN_FOR_USERS)
+        replace_former_session(db);
+    db->runs_blocks = mariadb_connection(my->connection) != 0;
+    return run_text(db, db->mode == DB_OPEN_FOR_USERS ? USERS_SESSION_SQL : OWN_SESSION_SQL, NULL, error) &&
            run_text(db, READ_COMMITTED_SQL, NULL, error);
 }
 

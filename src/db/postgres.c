@@ -1,6 +1,6 @@
 /*
  * PostgreSQL through libpq's pipeline mode. BEGIN and the settings travel with a transaction's first statement, so a
- * statement always costs one round trip. Statements are unnamed and settings local, as a transaction pooler needs.
+ * statement always costs one round trip. Statements and settings end with the transaction, as a pooler needs.
  */
 #include <poll.h>
 #include <string.h>
@@ -22,6 +22,9 @@ enum {
 };
 
 #define BINARY_FORMAT 1
+/* A pooler that tracks prepared statements renames them, and understands only this form. */
+#define DROP_NAMES "DEALLOCATE ALL"
+#define DEADLOCK_STATE "40P01"
 
 typedef struct {
     PostgresTarget target;
@@ -29,6 +32,7 @@ typedef struct {
     unsigned queued;    /* statements in the pipeline that is being built */
     int64_t timeout_us; /* what the open transaction is set to, as is the next */
     bool may_scan;
+    bool has_names; /* of prepared statements, to be dropped before the transaction lets go of the server */
 } Postgres;
 
 static DbError classify(const char *state)
@@ -37,10 +41,10 @@ static DbError classify(const char *state)
         const char *prefix;
         DbError code;
     } STATES[] = {
-        {"23505", DB_ERROR_UNIQUE},      {"42P01", DB_ERROR_NO_TABLE},    {"40001", DB_ERROR_CONFLICT},
-        {"40P01", DB_ERROR_CONFLICT},    {"55P03", DB_ERROR_CONFLICT},    {"08", DB_ERROR_UNAVAILABLE},
-        {"25006", DB_ERROR_UNAVAILABLE}, {"25P03", DB_ERROR_UNAVAILABLE}, {"53", DB_ERROR_UNAVAILABLE},
-        {"57", DB_ERROR_UNAVAILABLE},    {"40003", DB_ERROR_UNAVAILABLE}, {"42501", DB_ERROR_REFUSED},
+        {"23505", DB_ERROR_UNIQUE},          {"42P01", DB_ERROR_NO_TABLE},    {"40001", DB_ERROR_CONFLICT},
+        {DEADLOCK_STATE, DB_ERROR_CONFLICT}, {"55P03", DB_ERROR_CONFLICT},    {"08", DB_ERROR_UNAVAILABLE},
+        {"25006", DB_ERROR_UNAVAILABLE},     {"25P03", DB_ERROR_UNAVAILABLE}, {"53", DB_ERROR_UNAVAILABLE},
+        {"57", DB_ERROR_UNAVAILABLE},        {"40003", DB_ERROR_UNAVAILABLE}, {"42501", DB_ERROR_REFUSED},
     };
     for (size_t i = 0; i < G_N_ELEMENTS(STATES); i++) {
         if (g_str_has_prefix(state, STATES[i].prefix))
@@ -65,6 +69,10 @@ static bool fail_with_result(const Postgres *postgres, const PGresult *result, G
         return fail_with_connection(postgres, error);
     /* Data exceptions quote the value. */
     size_t length = g_str_has_prefix(state, "22") ? strcspn(text, ":\"") : strlen(text);
+    if (length < strlen(text) && g_str_equal(state, "22003")) {
+        text = "a number is out of range";
+        length = strlen(text);
+    }
     g_autofree char *message = g_strdup_printf("%.*s (SQLSTATE %s)", (int)length, text, state);
     bool broken = PQstatus(postgres->connection) == CONNECTION_BAD;
     DbError kind = broken ? DB_ERROR_UNAVAILABLE : classify(state);
@@ -97,6 +105,33 @@ static bool queue(Postgres *postgres, const char *sql, const GArray *parameters)
     return PQsendQueryParams(postgres->connection, sql, (int)count, types, values, lengths, formats, BINARY_FORMAT);
 }
 
+static bool queue_parse(Postgres *postgres, const char *name, const char *sql)
+{
+    postgres->queued++;
+    return PQsendPrepare(postgres->connection, name, sql, 0, NULL);
+}
+
+/* Values go as text, so that the server reads each as the type that it has inferred. */
+static bool queue_execute(Postgres *postgres, const char *name, const DbArg *args, size_t count)
+{
+    g_autofree const char **values = g_new(const char *, count);
+    for (size_t i = 0; i < count; i++) {
+        g_assert(args[i].type != DB_ARG_INT && args[i].type != DB_ARG_BYTES);
+        values[i] = args[i].bytes.data;
+    }
+    postgres->queued++;
+    return PQsendQueryPrepared(postgres->connection, name, (int)count, values, NULL, NULL, BINARY_FORMAT);
+}
+
+static bool queue_statement(Postgres *postgres, const DbStatement *statement)
+{
+    const GArray *parameters = statement->parameters;
+    if (!statement->from_user)
+        return queue(postgres, statement->sql, parameters);
+    return queue_parse(postgres, "", statement->sql) &&
+           (statement->prepare_only || queue_execute(postgres, "", (const void *)parameters->data, parameters->len));
+}
+
 static void append_setting(GString *sql, const char *name, int64_t value)
 {
     g_string_append_printf(sql, ", set_config('%s', '%" G_GINT64_FORMAT "', true)", name, value);
@@ -115,11 +150,17 @@ static bool queue_settings(const Db *db, bool may_scan)
     append_setting(sql, "tcp_user_timeout", DB_IDLE_LIMIT_US / MILLISECOND);
     if (db->in_transaction)
         append_setting(sql, "idle_in_transaction_session_timeout", DB_IDLE_LIMIT_US / MILLISECOND);
-    /* A plan that needs a disabled step looks costly enough to compile and to run in parallel. */
-    append_setting(sql, "jit", false);
-    append_setting(sql, "max_parallel_workers_per_gather", 0);
-    for (size_t i = 0; i < G_N_ELEMENTS(PLANS); i++)
-        append_setting(sql, PLANS[i], may_scan);
+    /* Or statements that we gave up on would go on running, and keep their locks. Not every system has it. */
+    if (db->mode == DB_OPEN_FOR_USERS && PQserverVersion(postgres->connection) >= 140000)
+        g_string_append(sql, ", CASE WHEN version() LIKE '%linux%' "
+                             "THEN set_config('client_connection_check_interval', '500', true) END");
+    if (db->mode != DB_OPEN_FOR_USERS) {
+        /* A plan that needs a disabled step looks costly enough to compile and to run in parallel. */
+        append_setting(sql, "jit", false);
+        append_setting(sql, "max_parallel_workers_per_gather", 0);
+        for (size_t i = 0; i < G_N_ELEMENTS(PLANS); i++)
+            append_setting(sql, PLANS[i], may_scan);
+    }
     postgres->timeout_us = db->timeout_us;
     postgres->may_scan = may_scan;
     return queue(postgres, sql->str, NULL);
@@ -138,8 +179,21 @@ static bool await_result(const Db *db, GError **error)
     return true;
 }
 
-/* Sends what is queued and reads every answer. The result of statement number `wanted`, from 1, goes to *kept. */
-static bool exchange(const Db *db, unsigned wanted, PGresult **kept, GError **error)
+static int64_t row_count(PGresult *result)
+{
+    return g_ascii_strtoll(PQcmdTuples(result), NULL, 10);
+}
+
+/* What to keep of the answers, from that of statement number `first`, which counts from 1. */
+typedef struct {
+    unsigned first;
+    PGresult **result; /* the first itself, or else */
+    int64_t *counts;   /* the row counts of `count` of them */
+    size_t count;
+} Wanted;
+
+/* Sends what is queued and reads every answer. */
+static bool exchange(Db *db, Wanted wanted, GError **error)
 {
     Postgres *postgres = db->state;
     postgres->queued = 0;
@@ -158,10 +212,14 @@ static bool exchange(const Db *db, unsigned wanted, PGresult **kept, GError **er
             continue;
         if (PQresultStatus(result) == PGRES_PIPELINE_SYNC)
             break;
-        if (PQresultStatus(result) == PGRES_FATAL_ERROR && refusal == NULL)
+        if (PQresultStatus(result) == PGRES_FATAL_ERROR && refusal == NULL) {
             fail_with_result(postgres, result, &refusal);
-        if (++answered == wanted)
-            *kept = g_steal_pointer(&result);
+            db->deadlock_count += g_strcmp0(PQresultErrorField(result, PG_DIAG_SQLSTATE), DEADLOCK_STATE) == 0;
+        }
+        if (++answered == wanted.first && wanted.result != NULL)
+            *wanted.result = g_steal_pointer(&result);
+        else if (answered >= wanted.first && answered - wanted.first < wanted.count)
+            wanted.counts[answered - wanted.first] = row_count(result);
     }
     if (refusal == NULL)
         return true;
@@ -194,7 +252,7 @@ static void take_rows(DbRows *rows, PGresult *result)
     rows->source = result;
     rows->free_source = (GDestroyNotify)PQclear;
     rows->columns = (size_t)columns;
-    rows->changed = g_ascii_strtoll(PQcmdTuples(result), NULL, 10);
+    rows->changed = row_count(result);
     for (int row = 0, count = PQntuples(result); row < count; row++) {
         for (int column = 0; column < columns; column++) {
             const char *data = PQgetvalue(result, row, column);
@@ -222,7 +280,9 @@ static bool end_transaction(Db *db, const char *command, GError **error)
     Postgres *postgres = db->state;
     if (!has_begun(postgres))
         return true;
-    return queue(postgres, command, NULL) ? exchange(db, 0, NULL, error) : fail_with_connection(postgres, error);
+    bool queued = queue(postgres, command, NULL) && (!postgres->has_names || queue(postgres, DROP_NAMES, NULL));
+    postgres->has_names = false;
+    return queued ? exchange(db, (Wanted){0}, error) : fail_with_connection(postgres, error);
 }
 
 static bool postgres_begin(Db *db G_GNUC_UNUSED, GError **error G_GNUC_UNUSED)
@@ -240,6 +300,38 @@ static bool postgres_rollback(Db *db)
     return end_transaction(db, "ROLLBACK", NULL);
 }
 
+static bool queue_begin(const Db *db, bool may_scan)
+{
+    return queue(db->state, "BEGIN ISOLATION LEVEL READ COMMITTED", NULL) && queue_settings(db, may_scan);
+}
+
+/* Each statement is parsed once. Only several need names. */
+static bool postgres_run_pipelined(Db *db, const DbScript *script, int64_t *counts, GError **error)
+{
+    Postgres *postgres = db->state;
+    bool queued = has_begun(postgres) || queue_begin(db, true);
+    postgres->has_names = script->statement_count > 1;
+    g_auto(GStrv) names = g_new0(char *, script->statement_count + 1);
+    for (size_t i = 0; i < script->statement_count; i++) {
+        names[i] = postgres->has_names ? g_strdup_printf("outboxd_%zu", i) : g_strdup("");
+        queued = queued && queue_parse(postgres, names[i], script->statements[i].sql);
+    }
+    Wanted wanted = {postgres->queued + 1, .count = script->rounds * script->statement_count};
+    wanted.counts = counts;
+    const DbArg *args = script->args;
+    for (size_t call = 0; queued && call < wanted.count; call++) {
+        size_t i = call % script->statement_count;
+        queued = queue_execute(postgres, names[i], args, script->statements[i].parameter_count);
+        args += script->statements[i].parameter_count;
+    }
+    if (!queued || (postgres->has_names && !queue(postgres, DROP_NAMES, NULL)))
+        return fail_with_connection(postgres, error);
+    if (!exchange(db, wanted, error))
+        return false;
+    postgres->has_names = false;
+    return true;
+}
+
 /* With `as_stored`, the server converts no text. */
 static PGresult *execute(Db *db, const DbStatement *statement, bool as_stored, GError **error)
 {
@@ -248,14 +340,14 @@ static PGresult *execute(Db *db, const DbStatement *statement, bool as_stored, G
     bool bare = statement->verbatim && !db->in_transaction;
     bool begins = !bare && !has_begun(postgres);
     bool commits = begins && !db->in_transaction;
-    bool unsettled = postgres->may_scan != statement->may_scan || postgres->timeout_us != db->timeout_us;
+    bool unsettled = (postgres->may_scan != statement->may_scan && db->mode != DB_OPEN_FOR_USERS) ||
+                     postgres->timeout_us != db->timeout_us;
 
-    bool queued = !begins || queue(postgres, "BEGIN ISOLATION LEVEL READ COMMITTED", NULL);
-    if (begins || (unsettled && !bare))
-        queued = queued && queue_settings(db, statement->may_scan);
+    bool queued =
+        begins ? queue_begin(db, statement->may_scan) : !unsettled || bare || queue_settings(db, statement->may_scan);
     if (as_stored)
         queued = queued && queue(postgres, "SET LOCAL client_encoding = 'SQL_ASCII'", NULL);
-    queued = queued && queue(postgres, statement->sql, statement->parameters);
+    queued = queued && queue_statement(postgres, statement);
     unsigned wanted = postgres->queued;
     if (!queued || (commits && !queue(postgres, "COMMIT", NULL))) {
         fail_with_connection(postgres, error);
@@ -264,7 +356,7 @@ static PGresult *execute(Db *db, const DbStatement *statement, bool as_stored, G
 
     g_autoptr(PGresult) result = NULL;
     g_autoptr(GError) failure = NULL;
-    if (exchange(db, wanted, &result, &failure))
+    if (exchange(db, (Wanted){wanted, &result}, &failure))
         return g_steal_pointer(&result);
     if (commits && failure->code != DB_ERROR_UNAVAILABLE && !postgres_rollback(db))
         failure->code = DB_ERROR_UNAVAILABLE;
@@ -347,6 +439,7 @@ static bool postgres_connect(Db *db, GError **error)
 {
     Postgres *postgres = db->state;
     postgres->queued = 0;
+    postgres->has_names = false;
     postgres->connection = postgres_target_connect(&postgres->target, db, error);
     return postgres->connection != NULL;
 }
@@ -374,6 +467,7 @@ const DbDriver DB_POSTGRES_DRIVER = {
     .is_alive = postgres_is_alive,
     .begin = postgres_begin,
     .run = postgres_run,
+    .run_pipelined = postgres_run_pipelined,
     .commit = postgres_commit,
     .rollback = postgres_rollback,
 };

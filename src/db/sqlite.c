@@ -69,6 +69,8 @@ static int bind_parameter(sqlite3_stmt *prepared, int number, const DbArg *arg)
 {
     if (arg->type == DB_ARG_INT)
         return sqlite3_bind_int64(prepared, number, arg->integer);
+    if (arg->type == DB_ARG_DECIMAL)
+        return sqlite3_bind_double(prepared, number, g_ascii_strtod(arg->bytes.data, NULL));
     if (arg->type == DB_ARG_TEXT)
         return sqlite3_bind_text64(prepared, number, arg->bytes.data, arg->bytes.length, SQLITE_STATIC, SQLITE_UTF8);
     return sqlite3_bind_blob64(prepared, number, arg->bytes.data, arg->bytes.length, SQLITE_STATIC);
@@ -111,12 +113,26 @@ static bool execute(Db *db, const char *sql, const GArray *parameters, DbRows *r
             sqlite3_stmt_readonly(prepared) ? (int64_t)db_rows_count(rows) : sqlite3_changes64(sqlite->connection);
     sqlite3_reset(prepared);
     sqlite3_clear_bindings(prepared);
-    sqlite3_finalize(statement_cache_put(&sqlite->cache, sql, prepared));
+    sqlite3_finalize(statement_cache_put(&sqlite->cache, sql, prepared, false));
     return done;
+}
+
+static bool check(const Db *db, const char *sql, GError **error)
+{
+    const Sqlite *sqlite = db->state;
+    sqlite3_stmt *prepared = NULL;
+    bool valid = sqlite3_prepare_v2(sqlite->connection, sql, -1, &prepared, NULL) == SQLITE_OK || fail(db, error);
+    sqlite3_finalize(prepared);
+    return valid;
 }
 
 static bool sqlite_run(Db *db, const DbStatement *statement, DbRows *rows, GError **error)
 {
+    if (statement->prepare_only)
+        return check(db, statement->sql, error);
+    /* The progress handler is not called in a short statement, and a script has many. */
+    if (!db_may_continue(db, error))
+        return false;
     return execute(db, statement->sql, statement->parameters, rows, error);
 }
 
@@ -161,6 +177,8 @@ static bool prepare_connection(Db *db)
     sqlite3_progress_handler(sqlite->connection, STEPS_BETWEEN_DEADLINE_CHECKS, must_stop, db);
     int status =
         sqlite3_exec(sqlite->connection, "PRAGMA synchronous = FULL; PRAGMA cache_size = -1500", NULL, NULL, NULL);
+    if (status == SQLITE_OK && db->mode == DB_OPEN_FOR_USERS)
+        status = sqlite3_exec(sqlite->connection, "PRAGMA foreign_keys = ON", NULL, NULL, NULL);
     if (status != SQLITE_OK || db->mode != DB_OPEN_CREATE)
         return status == SQLITE_OK;
     /* Changing the mode upgrades a read lock, and for that SQLite does not call the busy handler. */

@@ -32,9 +32,9 @@ void *statement_cache_take(StatementCache *cache, const char *sql)
     return remove_entry(cache, g_queue_find_custom(&cache->entries, sql, compare_sql));
 }
 
-void *statement_cache_put(StatementCache *cache, const char *sql, void *statement)
+void *statement_cache_put(StatementCache *cache, const char *sql, void *statement, bool recurs)
 {
-    if (strlen(sql) > LONGEST_SQL_BYTES)
+    if (!recurs && strlen(sql) > LONGEST_SQL_BYTES)
         return statement;
     Entry *entry = g_new(Entry, 1);
     *entry = (Entry){g_strdup(sql), statement};

@@ -9,9 +9,11 @@
 
 static bool archive_all(Site *site, const RetentionConfig *retention, ArchiveProgress *progress, GError **error)
 {
+    if (retention->inbox_us != NEVER && !inbox_retention_restart(site->db, error))
+        return false;
     for (int64_t before = -1; archive_progress_total(progress) > before;) {
         before = archive_progress_total(progress);
-        if (!site_rest(site, "rows archived or deleted", before, error) ||
+        if (!site_rest(site, "rows archived or deleted", before - progress->inbox.steps, error) ||
             !archive_step(site->db, NULL, retention, progress, error))
             return false;
     }
@@ -26,6 +28,7 @@ static bool archive_there(Site *site, const void *retention, GError **error)
     result_set_int(site->entry, "archived", progress.archived);
     result_set_int(site->entry, "deleted", progress.deleted);
     result_set_int(site->entry, "discarded", progress.discarded);
+    result_set_int(site->entry, "inbox_deleted", progress.inbox.deleted);
     return done;
 }
 

@@ -3,6 +3,7 @@
 #include "core/error.h"
 #include "core/suggest.h"
 #include "core/timestamp.h"
+#include "store/inbox_retention.h"
 #include "store/log.h"
 #include "store/removal.h"
 #include "store/report.h"
@@ -128,6 +129,46 @@ static bool highest_position(const Site *site, int64_t route_id, int64_t *highes
     return rows != NULL;
 }
 
+/* The latest time of which an inbox may know nothing any more: by the setting, or by what has been deleted. */
+static bool inbox_horizon(const Site *site, const StoredRoute *route, int64_t *horizon_us, GError **error)
+{
+    const Config *config = site->task->config;
+    const RouteConfig *configured = config_route(config, route->name);
+    if (configured == NULL && route->first_name != NULL)
+        return outbox_fail(error, OUTBOX_ERROR_USAGE,
+                           "route %s has a sql sink, whose inbox must be asked how far back it goes\n"
+                           "hint: give the config file that has the route, with --config",
+                           route->name);
+    *horizon_us = 0;
+    if (configured != NULL && configured->sql != NULL) {
+        const DatabaseConfig *target = config_database(config, configured->sql->database);
+        g_autoptr(Db) db = databases_open(target, DB_OPEN_EXISTING, error);
+        if (db == NULL || !inbox_forgotten_to(db, horizon_us, error)) {
+            g_prefix_error(error, "asking the inbox of database %s how far back it goes: ", target->name);
+            return false;
+        }
+    }
+    if (config->retention.inbox_us != NEVER)
+        *horizon_us = MAX(*horizon_us, site->now_us - config->retention.inbox_us);
+    return true;
+}
+
+/* A message reaches an inbox after it was logged. */
+static bool check_inbox(const Site *site, const StoredRoute *route, const char *to, int64_t position, GError **error)
+{
+    int64_t horizon_us = 0;
+    LogAnchor first;
+    if (!inbox_horizon(site, route, &horizon_us, error) || !log_anchor_read(site->db, position + 1, &first, error))
+        return false;
+    if (first.logged_at_us == 0 || first.logged_at_us > horizon_us)
+        return true;
+    g_autofree char *horizon = timestamp_format(horizon_us);
+    return outbox_fail(error, OUTBOX_ERROR_FAILED,
+                       "cannot rewind to %s: under retention.inbox, messages from before %s could take effect twice\n"
+                       "hint: rewind to a later time",
+                       to, horizon);
+}
+
 static bool rewind_there(Site *site, const void *data, GError **error)
 {
     const Request *request = data;
@@ -143,6 +184,8 @@ static bool rewind_there(Site *site, const void *data, GError **error)
     if (rewind.position > reached)
         return outbox_fail(error, OUTBOX_ERROR_FAILED, "cannot rewind to %s: route %s has not come that far yet",
                            request->to, route->name);
+    if (!check_inbox(site, route, request->to, rewind.position, error))
+        return false;
     while (!site->task->dry_run && !rewind.done) {
         if (!site_rest(site, "history rows cleared", rewind.forgotten, error) ||
             !route_edit_rewind_step(site->db, &rewind, error))

@@ -102,6 +102,7 @@ size_t flight_launch(Shard *shard, size_t batch_size)
         g_free(flight);
         return 0;
     }
+    flight->delivery.first_name = catalog_route(shard->source->catalog, shard->lease.route_id)->first_name;
     Route *route = shard_ref(shard)->route;
     shard->in_flight++;
     shard->requests++;

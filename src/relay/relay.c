@@ -44,7 +44,11 @@ static const StoredRoute *stored_on(const Source *source, const Route *route)
         !g_strv_contains((const char *const *)route->config->from, source->name))
         return NULL;
     const StoredRoute *stored = catalog_route_named(source->catalog, route->name);
-    return stored != NULL && !stored->dropped ? stored : NULL;
+    if (stored == NULL || stored->dropped)
+        return NULL;
+    /* A config that has a renamed route's two names means two routes, of which this one is not registered yet. */
+    return g_str_equal(stored->name, route->name) || config_route(route->whole_config, stored->name) == NULL ? stored
+                                                                                                             : NULL;
 }
 
 static void map_routes(Relay *relay, Source *source)

@@ -46,7 +46,7 @@ bool route_is_hungry(const Route *route)
 
 size_t route_batch_size(const Route *route)
 {
-    return (size_t)route->config->http->batch;
+    return (size_t)route->config->batch;
 }
 
 static Shard *next_with_work(Route *route)

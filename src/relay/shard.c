@@ -30,8 +30,9 @@ bool shard_is_active(const Shard *shard)
 
 bool shard_may_send(const Shard *shard)
 {
-    return shard_is_active(shard) && context_now(shard->source->context) < shard->source->leases_end_us &&
-           !shard_sync_is_overdue(shard->sync);
+    /* A reload can give a route a sql sink before the database has given it a first name. */
+    return shard_is_active(shard) && (shard->route->config->sql == NULL || stored_route(shard)->first_name != NULL) &&
+           context_now(shard->source->context) < shard->source->leases_end_us && !shard_sync_is_overdue(shard->sync);
 }
 
 size_t shard_allowance(const Shard *shard, Origin origin)

@@ -1,4 +1,4 @@
-sink_deps = [config_dep, http_dep]
+sink_deps = [apply_dep, config_dep, http_dep]
 sink_dep = declare_dependency(
   link_with: static_library('sink',
     'event.c',
@@ -9,5 +9,8 @@ sink_dep = declare_dependency(
     'http/signature.c',
     'senders.c',
     'sink.c',
+    'sql/batch.c',
+    'sql/sql_sink.c',
+    'sql/targets.c',
     dependencies: sink_deps),
   dependencies: sink_deps)

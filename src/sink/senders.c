@@ -33,6 +33,7 @@ struct Senders {
     DeliveriesDone done;
     void *data;
     Sender *all;
+    Targets *targets;
     unsigned count;
     unsigned in_use;
     unsigned next;
@@ -45,6 +46,16 @@ struct Senders {
 HttpLoop *sender_loop(const Sender *sender)
 {
     return sender->loop;
+}
+
+Targets *senders_targets(const Senders *senders)
+{
+    return senders->targets;
+}
+
+void senders_report(Senders *senders, Delivery *delivery)
+{
+    senders->done(&delivery, 1, senders->data);
 }
 
 void sender_finish(Sender *sender, Sink *sink, Delivery *delivery)
@@ -97,6 +108,7 @@ Senders *senders_new(DeliveriesDone done, void *data)
     *senders = (Senders){
         .done = done,
         .data = data,
+        .targets = targets_new(),
         .count = g_get_num_processors(),
         .in_use = 1,
         .gathered = g_array_new(false, false, sizeof(Task)),
@@ -184,6 +196,7 @@ void senders_stop(Senders *senders)
         g_thread_join(sender->thread);
         http_loop_free(sender->loop);
     }
+    targets_stop(senders->targets);
 }
 
 void senders_free(Senders *senders)
@@ -194,6 +207,7 @@ void senders_free(Senders *senders)
         g_array_unref(sender->inbox);
         g_mutex_clear(&sender->lock);
     }
+    targets_free(senders->targets);
     g_array_unref(senders->gathered);
     g_free(senders->all);
     g_free(senders);

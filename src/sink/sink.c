@@ -1,6 +1,6 @@
 #include "sink/sink_type.h"
 
-static const SinkType *const TYPES[] = {&HTTP_SINK};
+static const SinkType *const TYPES[] = {&HTTP_SINK, &SQL_SINK};
 
 static const SinkType *type_for(const RouteConfig *route)
 {
@@ -14,13 +14,15 @@ static const SinkType *type_for(const RouteConfig *route)
 Sink *sink_open(Senders *senders, Config *config, const RouteConfig *route, GError **error)
 {
     const SinkType *type = type_for(route);
-    void *state = type->open(route, error);
+    void *state = type->open(senders, config, route, error);
     if (state == NULL) {
         g_prefix_error(error, "route \"%s\": ", route->name);
         return NULL;
     }
     Sink *sink = g_atomic_rc_box_new(Sink);
     *sink = (Sink){senders, config_ref(config), type, state};
+    if (type->opened != NULL)
+        type->opened(sink);
     return sink;
 }
 

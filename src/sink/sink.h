@@ -13,8 +13,9 @@ typedef enum {
 
 /* One all-or-nothing request. The sink owns it from sink_send until it comes back. */
 typedef struct {
-    Message **messages; /* without defects, from one database, in order */
-    size_t count;       /* 1 to the route's batch size */
+    Message **messages;     /* without defects, from one database, in order */
+    size_t count;           /* 1 to the route's batch size */
+    const char *first_name; /* the route's, as that database has it (store/catalog.h) */
 
     /* Zero when sent; set by the sink. */
     Outcome outcome;
@@ -28,7 +29,7 @@ typedef struct {
 typedef struct Senders Senders;
 typedef struct Sink Sink;
 
-/* Called on a sender's thread with deliveries that have ended; the array is borrowed. */
+/* Called on any thread with deliveries that have ended; the array is borrowed. */
 typedef void (*DeliveriesDone)(Delivery **deliveries, size_t count, void *data);
 
 Senders *senders_new(DeliveriesDone done, void *data);
@@ -40,7 +41,7 @@ void senders_flush(Senders *senders);
 void senders_stop(Senders *senders);
 void senders_free(Senders *senders);
 
-/* Reads certificates but does no network I/O; errors are OUTBOX_ERROR_USAGE. Keeps a reference to the config. */
+/* Reads certificates but waits for no network I/O; errors are OUTBOX_ERROR_USAGE. Keeps a reference to the config. */
 Sink *sink_open(Senders *senders, Config *config, const RouteConfig *route, GError **error);
 
 /* Deliveries that were sent still end as usual. */

@@ -3,6 +3,7 @@
 
 #include "http/client.h"
 #include "sink/sink.h"
+#include "sink/sql/targets.h"
 
 /* One of the sending threads. */
 typedef struct Sender Sender;
@@ -11,9 +12,12 @@ typedef struct {
     bool (*serves)(const RouteConfig *route);
 
     /* Returns the state that `start` gets on every thread at once. The route outlives it. */
-    void *(*open)(const RouteConfig *route, GError **error);
+    void *(*open)(Senders *senders, const Config *config, const RouteConfig *route, GError **error);
 
-    /* On a sender's thread, and must not block. It ends in one call of sender_finish, on that thread. */
+    /* For work in the background once it is open. May be NULL. */
+    void (*opened)(Sink *sink);
+
+    /* On a sender's thread, and must not block. It ends in sender_finish on that thread, or as senders_report says. */
     void (*start)(void *state, Sender *sender, Sink *sink, Delivery *delivery);
 
     /* On any thread, once every delivery has ended. */
@@ -21,6 +25,7 @@ typedef struct {
 } SinkType;
 
 extern const SinkType HTTP_SINK;
+extern const SinkType SQL_SINK;
 
 struct Sink {
     Senders *senders;
@@ -30,6 +35,10 @@ struct Sink {
 };
 
 HttpLoop *sender_loop(const Sender *sender);
+Targets *senders_targets(const Senders *senders);
+
+/* Hands back a delivery from a thread of the sink's own. The caller then closes the sink, for the delivery. */
+void senders_report(Senders *senders, Delivery *delivery);
 
 /* Hands back a delivery whose outcome is set. The sink's state may be gone afterwards. */
 void sender_finish(Sender *sender, Sink *sink, Delivery *delivery);

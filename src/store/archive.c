@@ -155,7 +155,8 @@ static bool do_chore(Db *db, Turn turn, int64_t *total, GError **error)
 
 int64_t archive_progress_total(const ArchiveProgress *progress)
 {
-    return progress->archived + progress->deleted + progress->forgotten + progress->discarded;
+    return progress->archived + progress->deleted + progress->forgotten + progress->discarded + progress->inbox.steps +
+           progress->inbox.deleted;
 }
 
 bool archive_step(Db *db, const Lease *lease, const RetentionConfig *retention, ArchiveProgress *progress,
@@ -164,7 +165,8 @@ bool archive_step(Db *db, const Lease *lease, const RetentionConfig *retention, 
     return do_chore(db, (Turn){&MOVE, lease, retention->log_us}, &progress->archived, error) &&
            do_chore(db, (Turn){&DISCARD, lease, retention->dead_us}, &progress->discarded, error) &&
            do_chore(db, (Turn){&DELETE, lease, retention->archive_us}, &progress->deleted, error) &&
-           do_chore(db, (Turn){&FORGET, lease, retention->archive_us}, &progress->forgotten, error);
+           do_chore(db, (Turn){&FORGET, lease, retention->archive_us}, &progress->forgotten, error) &&
+           inbox_retention_step(db, retention->inbox_us, &progress->inbox, error);
 }
 
 /* The last seq, up to `last`, that has that age. */
@@ -188,6 +190,8 @@ bool archive_preview(Db *db, const RetentionConfig *retention, int64_t now_us, A
         !last_of_age(db, retention->archive_us, now_us, MIN(MAX(move_to, archived_to), passed_to), &delete_to, error))
         return false;
     *progress = (ArchiveProgress){MAX(move_to - archived_to, 0), MAX(delete_to - db_rows_int(bounds, 0, 0) + 1, 0)};
+    if (!inbox_retention_preview(db, retention->inbox_us, &progress->inbox.deleted, error))
+        return false;
     if (retention->dead_us == NEVER)
         return true;
     g_autoptr(DbRows) dead = db_run(db, &COUNT_DEAD, DB_ARGS(db_int(retention->dead_us)), error);

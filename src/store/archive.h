@@ -2,6 +2,7 @@
 #pragma once
 
 #include "config/config.h"
+#include "store/inbox_retention.h"
 #include "store/lease.h"
 
 typedef struct {
@@ -9,6 +10,7 @@ typedef struct {
     int64_t deleted;   /* from the archive */
     int64_t forgotten; /* rows of outbox_history whose entries are gone */
     int64_t discarded; /* dead letters */
+    InboxProgress inbox;
 } ArchiveProgress;
 
 int64_t archive_progress_total(const ArchiveProgress *progress);

@@ -14,6 +14,7 @@ typedef struct {
     int64_t id;
     char *name;
     char *former_name;
+    const char *first_name; /* interned; NULL until it has a sql sink */
     int64_t shards;
     bool paused;
     bool dropped;

@@ -10,6 +10,8 @@ store_dep = declare_dependency(
     'due.c',
     'enqueue.c',
     'erasure.c',
+    'inbox.c',
+    'inbox_retention.c',
     'intake.c',
     'lease.c',
     'log.c',

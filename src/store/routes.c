@@ -11,6 +11,7 @@ static const DbQuery NEXT_FILTER_ID = {"SELECT COALESCE(MAX(filter_id), 0) + 1 F
 static const DbQuery ADD_ROUTE = {"INSERT INTO outbox_route (route_id, name, shards) VALUES ($1, $2, $3)"};
 static const DbQuery ADD_SHARD = {"INSERT INTO outbox_lease (route_id, shard, position_seq) VALUES ($1, $2, $3)"};
 static const DbQuery RENAME = {"UPDATE outbox_route SET former_name = $2, name = $3 WHERE route_id = $1"};
+static const DbQuery SET_FIRST_NAME = {"UPDATE outbox_route SET first_name = $2 WHERE route_id = $1"};
 static const DbQuery END_FILTER = {"UPDATE outbox_filter SET last_seq = $2 WHERE route_id = $1 AND last_seq > $2",
                                    .may_scan = true};
 static const DbQuery ADD_FILTER = {
@@ -137,6 +138,47 @@ static bool refuse_other_routes(const Config *config, const Catalog *catalog, GE
     return true;
 }
 
+/* One that is added again goes on as it was. One that takes the name of a renamed route is not that route. */
+static char *choose_first_name(const Catalog *catalog, const StoredRoute *route)
+{
+    const char *inherited = NULL;
+    bool taken = false;
+    for (guint i = 0; i < catalog->routes->len; i++) {
+        const StoredRoute *other = catalog->routes->pdata[i];
+        if (other->dropped && other->first_name != NULL && g_str_equal(other->name, route->name))
+            inherited = other->first_name;
+        taken |= g_strcmp0(other->first_name, route->name) == 0;
+    }
+    for (guint i = 0; i < catalog->routes->len; i++) {
+        const StoredRoute *other = catalog->routes->pdata[i];
+        if (!other->dropped && other->first_name == inherited)
+            inherited = NULL;
+    }
+    if (inherited != NULL)
+        return g_strdup(inherited);
+    return taken ? g_strdup_printf("%s#%" G_GINT64_FORMAT, route->name, route->id) : g_strdup(route->name);
+}
+
+static bool give_first_names(Db *db, Registration *registration, GError **error)
+{
+    g_autoptr(Catalog) catalog = NULL;
+    for (guint i = 0; i < registration->config->routes->len; i++) {
+        const RouteConfig *route = registration->config->routes->pdata[i];
+        if (route->sql == NULL || !g_strv_contains((const char *const *)route->from, registration->database))
+            continue;
+        if (catalog == NULL && (catalog = catalog_load(db, 0, error)) == NULL)
+            return false;
+        const StoredRoute *stored = catalog_route_named(catalog, route->name);
+        if (!is_live(stored) || stored->first_name != NULL)
+            continue;
+        registration->changed = true;
+        g_autofree char *name = choose_first_name(catalog, stored);
+        if (db_change(db, &SET_FIRST_NAME, DB_ARGS(db_int(stored->id), db_text(name)), error) < 0)
+            return false;
+    }
+    return true;
+}
+
 static bool register_all(Db *db, void *data, GError **error)
 {
     Registration *registration = data;
@@ -150,7 +192,7 @@ static bool register_all(Db *db, void *data, GError **error)
             !register_route(db, registration, catalog, route, error))
             return false;
     }
-    return !registration->changed || routes_announce(db, error);
+    return give_first_names(db, registration, error) && (!registration->changed || routes_announce(db, error));
 }
 
 bool routes_register(Db *db, const Config *config, const char *database, bool revive, GError **error)

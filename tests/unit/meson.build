@@ -6,6 +6,7 @@ unit_tests = {
   'alert': alert_dep,
   'http': http_dep,
   'sink': sink_dep,
+  'apply': apply_dep,
   'config': config_dep,
   'db': db_dep,
   'db_schema': store_dep,

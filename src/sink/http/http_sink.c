@@ -29,7 +29,8 @@ static bool serves(const RouteConfig *route)
     return route->http != NULL;
 }
 
-static void *open_sink(const RouteConfig *route, GError **error)
+static void *open_sink(G_GNUC_UNUSED Senders *senders, G_GNUC_UNUSED const Config *config, const RouteConfig *route,
+                       GError **error)
 {
     /* A route's content-type describes the payloads, which in a batch are not the body. So the target is not told. */
     const char *content_type = NULL;

@@ -1,0 +1,3 @@
+executable('textbook', 'textbook.c',
+  include_directories: include_directories('..'),
+  dependencies: [glib, dependency('libpq', include_type: 'system'), dependency('libmariadb', include_type: 'system')])

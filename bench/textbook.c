@@ -1,0 +1,158 @@
+/*
+ * The textbook consumer: for each message one transaction, with its inbox row and then its update.
+ * Statements are prepared once, and messages come from memory, so it pays nothing for receiving them.
+ *
+ * Usage: textbook postgres|mysql PORT USER PASSWORD DATABASE CLIENTS ACCOUNTS MILLISECONDS
+ * Prints the number of transfers and the seconds that they took.
+ */
+#include <glib.h>
+#include <libpq-fe.h>
+#include <mysql.h>
+#include <stdbool.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "sql/client_statements.h"
+
+#define HOST "127.0.0.1"
+#define CONSUMER "credit"
+#define CREDIT(amount, id) "UPDATE account SET amount = amount + " amount " WHERE id = " id
+
+typedef struct {
+    const char *port, *user, *password, *database;
+    int accounts;
+    int64_t end_us;
+} Options;
+
+typedef struct {
+    const Options *options;
+    PGconn *postgres;
+    MYSQL *mysql;
+    MYSQL_STMT *claim, *credit;
+    GThread *thread;
+    int64_t transfers;
+} Client;
+
+typedef struct {
+    char key_hash[OUTBOX_INBOX_HASH_BYTES];
+    char payload_hash[OUTBOX_INBOX_HASH_BYTES];
+    int account;
+} Transfer;
+
+static void require(bool held, const char *complaint)
+{
+    if (!held)
+        g_error("%s", complaint);
+}
+
+static void postgres_expect(const Client *client, PGresult *result, const char *rows)
+{
+    require(PQresultStatus(result) == PGRES_COMMAND_OK && g_str_equal(PQcmdTuples(result), rows),
+            PQerrorMessage(client->postgres));
+    PQclear(result);
+}
+
+static void postgres_open(Client *client)
+{
+    const Options *options = client->options;
+    PGconn *db = PQsetdbLogin(HOST, options->port, NULL, NULL, options->database, options->user, options->password);
+    client->postgres = db;
+    postgres_expect(client, PQprepare(db, "claim", OUTBOX_INBOX_CLAIM_POSTGRES, 0, NULL), "");
+    postgres_expect(client, PQprepare(db, "credit", CREDIT("$1", "$2"), 0, NULL), "");
+}
+
+static void postgres_apply(const Client *client, const Transfer *transfer)
+{
+    PGconn *db = client->postgres;
+    const char *claim[] = {CONSUMER, transfer->key_hash, transfer->payload_hash};
+    const int lengths[] = {0, OUTBOX_INBOX_HASH_BYTES, OUTBOX_INBOX_HASH_BYTES};
+    g_autofree char *account = g_strdup_printf("%d", transfer->account);
+    postgres_expect(client, PQexec(db, "BEGIN"), "");
+    postgres_expect(client, PQexecPrepared(db, "claim", 3, claim, lengths, (const int[]){0, 1, 1}, 0), "1");
+    postgres_expect(client, PQexecPrepared(db, "credit", 2, (const char *[]){"1", account}, NULL, NULL, 0), "1");
+    postgres_expect(client, PQexec(db, "COMMIT"), "");
+}
+
+static MYSQL_STMT *my_prepare(MYSQL *db, const char *sql)
+{
+    MYSQL_STMT *statement = mysql_stmt_init(db);
+    require(mysql_stmt_prepare(statement, sql, strlen(sql)) == 0, mysql_stmt_error(statement));
+    return statement;
+}
+
+/* With autocommit off, it needs no BEGIN. */
+static void my_open(Client *client)
+{
+    const Options *options = client->options;
+    MYSQL *db = client->mysql = mysql_init(NULL);
+    unsigned port = (unsigned)strtol(options->port, NULL, 10);
+    require(mysql_real_connect(db, HOST, options->user, options->password, options->database, port, NULL, 0) != NULL &&
+                mysql_autocommit(db, false) == 0,
+            mysql_error(db));
+    client->claim = my_prepare(db, OUTBOX_INBOX_CLAIM_MYSQL);
+    client->credit = my_prepare(db, CREDIT("?", "?"));
+}
+
+static void my_change_one_row(MYSQL_STMT *statement, MYSQL_BIND *binds)
+{
+    require(mysql_stmt_bind_param(statement, binds) == 0 && mysql_stmt_execute(statement) == 0 &&
+                mysql_stmt_affected_rows(statement) == 1,
+            mysql_stmt_error(statement));
+}
+
+static void my_apply(const Client *client, Transfer *transfer)
+{
+    int amount = 1;
+    MYSQL_BIND claim[] = {
+        {.buffer_type = MYSQL_TYPE_STRING, .buffer = CONSUMER, .buffer_length = strlen(CONSUMER)},
+        {.buffer_type = MYSQL_TYPE_BLOB, .buffer = transfer->key_hash, .buffer_length = OUTBOX_INBOX_HASH_BYTES},
+        {.buffer_type = MYSQL_TYPE_BLOB, .buffer = transfer->payload_hash, .buffer_length = OUTBOX_INBOX_HASH_BYTES},
+    };
+    MYSQL_BIND credit[] = {{.buffer_type = MYSQL_TYPE_LONG, .buffer = &amount},
+                           {.buffer_type = MYSQL_TYPE_LONG, .buffer = &transfer->account}};
+    my_change_one_row(client->claim, claim);
+    my_change_one_row(client->credit, credit);
+    require(mysql_commit(client->mysql) == 0, mysql_error(client->mysql));
+}
+
+static void *consume(void *data)
+{
+    Client *client = data;
+    g_autoptr(GRand) random = g_rand_new();
+    for (; g_get_monotonic_time() < client->options->end_us; client->transfers++) {
+        /* Random bytes stand in for the hashes. */
+        Transfer transfer = {.account = g_rand_int_range(random, 0, client->options->accounts)};
+        for (size_t i = 0; i < OUTBOX_INBOX_HASH_BYTES; i++)
+            transfer.key_hash[i] = transfer.payload_hash[i] = (char)g_rand_int(random);
+        if (client->postgres != NULL)
+            postgres_apply(client, &transfer);
+        else
+            my_apply(client, &transfer);
+    }
+    return NULL;
+}
+
+int main(int argc, char **argv)
+{
+    require(argc == 9, "usage: textbook postgres|mysql PORT USER PASSWORD DATABASE CLIENTS ACCOUNTS MILLISECONDS");
+    Options options = {argv[2], argv[3], argv[4], argv[5], (int)strtol(argv[7], NULL, 10)};
+    size_t count = strtoul(argv[6], NULL, 10);
+    g_autofree Client *clients = g_new0(Client, count);
+    for (size_t i = 0; i < count; i++) {
+        clients[i].options = &options;
+        (g_str_equal(argv[1], "postgres") ? postgres_open : my_open)(&clients[i]);
+    }
+
+    int64_t start_us = g_get_monotonic_time();
+    options.end_us = start_us + strtol(argv[8], NULL, 10) * 1000;
+    for (size_t i = 0; i < count; i++)
+        clients[i].thread = g_thread_new("client", consume, &clients[i]);
+    int64_t transfers = 0;
+    for (size_t i = 0; i < count; i++) {
+        g_thread_join(clients[i].thread);
+        transfers += clients[i].transfers;
+    }
+    printf("%" G_GINT64_FORMAT " %f\n", transfers, (double)(g_get_monotonic_time() - start_us) / G_USEC_PER_SEC);
+    return 0;
+}

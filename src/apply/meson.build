@@ -1,0 +1,11 @@
+apply_dep = declare_dependency(
+  link_with: static_library('apply',
+    'error.c',
+    'once.c',
+    'payload.c',
+    'program.c',
+    'scan.c',
+    'token.c',
+    'value.c',
+    dependencies: store_dep),
+  dependencies: store_dep)

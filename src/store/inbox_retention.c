@@ -1,0 +1,132 @@
+#include "store/inbox_retention.h"
+
+#include <string.h>
+
+#include "store/inbox.h"
+
+#define BATCH_ROWS 900 /* MariaDB turns a list of a thousand into a join, which may scan */
+#define WALKS_PER_AGE 10
+
+#define THE_WALK " FROM outbox_inbox_walk WHERE one = 1"
+#define READ_WALK "SELECT consumer, key_hash, {now} - started_at" THE_WALK
+static const DbQuery READ = {READ_WALK};
+static const DbQuery LOCK = {READ_WALK "{for_update}"};
+enum {
+    WALK_CONSUMER,
+    WALK_KEY_HASH,
+    WALK_AGE,
+};
+
+static const DbQuery START = {"UPDATE outbox_inbox_walk SET started_at = {now} WHERE one = 1"};
+static const DbQuery RESTART = {"UPDATE outbox_inbox_walk SET started_at = 0, consumer = NULL WHERE one = 1"};
+static const DbQuery NEXT_CONSUMER = {"UPDATE outbox_inbox_walk SET key_hash = NULL, consumer ="
+                                      " (SELECT MIN(consumer) FROM outbox_inbox WHERE consumer > $1) WHERE one = 1"};
+static const DbQuery ADVANCE = {
+    "UPDATE outbox_inbox_walk SET key_hash = $1, forgotten_to = {greatest}(forgotten_to, $2) WHERE one = 1"};
+static const DbQuery FORGOTTEN_TO = {"SELECT forgotten_to" THE_WALK};
+
+#define IS_OLD "received_at <= {now} - $1"
+static const DbQuery NEXT_ROWS = {"SELECT key_hash, received_at, CASE WHEN " IS_OLD
+                                  " THEN 1 ELSE 0 END FROM outbox_inbox"
+                                  " WHERE consumer = $2 AND key_hash > $3 ORDER BY key_hash LIMIT $4"};
+enum {
+    ROW_KEY_HASH,
+    ROW_RECEIVED_AT,
+    ROW_IS_OLD,
+};
+static const DbQuery COUNT_OLD = {"SELECT COUNT(*) FROM outbox_inbox WHERE " IS_OLD, .may_scan = true};
+
+typedef struct {
+    int64_t age_us;
+    InboxProgress progress;
+} Step;
+
+static bool is_due(const DbRows *walk, int64_t age_us)
+{
+    return db_rows_count(walk) > 0 && (!db_rows_is_null(walk, 0, WALK_CONSUMER) ||
+                                       db_rows_int(walk, 0, WALK_AGE) >= CLAMP(age_us / WALKS_PER_AGE, MINUTE, DAY));
+}
+
+/* MySQL's consumers are bytes, which need not be UTF-8. */
+static DbArg consumer_arg(Db *db, Bytes consumer)
+{
+    return db_traits(db)->dialect == DB_MYSQL ? db_bytes(consumer) : db_text_bytes(consumer);
+}
+
+static bool delete_old(Db *db, Bytes consumer, const DbRows *rows, Step *step, GError **error)
+{
+    size_t count = db_rows_count(rows);
+    g_autofree InboxEntry *entries = g_new0(InboxEntry, count);
+    g_autoptr(GPtrArray) old = g_ptr_array_new();
+    int64_t latest_us = 0;
+    for (size_t row = 0; row < count; row++) {
+        Bytes key = db_rows_bytes(rows, row, ROW_KEY_HASH);
+        if (db_rows_int(rows, row, ROW_IS_OLD) == 0 || key.length != INBOX_HASH_BYTES)
+            continue;
+        memcpy(entries[row].key_hash, key.data, key.length);
+        g_ptr_array_add(old, &entries[row]);
+        latest_us = MAX(latest_us, db_rows_int(rows, row, ROW_RECEIVED_AT));
+    }
+    step->progress.deleted = old->len;
+    Bytes last_key = db_rows_bytes(rows, count - 1, ROW_KEY_HASH);
+    return (old->len == 0 || inbox_delete(db, consumer, old, error)) &&
+           db_change(db, &ADVANCE, DB_ARGS(db_bytes(last_key), db_int(latest_us)), error) >= 0;
+}
+
+static bool take_step(Db *db, void *data, GError **error)
+{
+    Step *step = data;
+    step->progress = (InboxProgress){0};
+    g_autoptr(DbRows) walk = db_run(db, &LOCK, NULL, error);
+    if (walk == NULL || !is_due(walk, step->age_us))
+        return walk != NULL;
+    step->progress.steps = 1;
+    Bytes consumer = db_rows_bytes(walk, 0, WALK_CONSUMER);
+    if (consumer.data == NULL)
+        return db_change(db, &START, NULL, error) >= 0 &&
+               db_change(db, &NEXT_CONSUMER, DB_ARGS(db_text("")), error) >= 0;
+
+    Bytes after = db_rows_is_null(walk, 0, WALK_KEY_HASH) ? (Bytes){"", 0} : db_rows_bytes(walk, 0, WALK_KEY_HASH);
+    const DbArg *args = DB_ARGS(db_int(step->age_us), consumer_arg(db, consumer), db_bytes(after), db_int(BATCH_ROWS));
+    g_autoptr(DbRows) rows = db_run(db, &NEXT_ROWS, args, error);
+    if (rows == NULL || (db_rows_count(rows) > 0 && !delete_old(db, consumer, rows, step, error)))
+        return false;
+    return db_rows_count(rows) == BATCH_ROWS ||
+           db_change(db, &NEXT_CONSUMER, DB_ARGS(consumer_arg(db, consumer)), error) >= 0;
+}
+
+bool inbox_retention_step(Db *db, int64_t age_us, InboxProgress *progress, GError **error)
+{
+    if (age_us == NEVER)
+        return true;
+    g_autoptr(DbRows) walk = db_run(db, &READ, NULL, error);
+    Step step = {age_us};
+    if (walk == NULL || (is_due(walk, age_us) && !db_transact(db, take_step, &step, error)))
+        return false;
+    progress->steps += step.progress.steps;
+    progress->deleted += step.progress.deleted;
+    return true;
+}
+
+bool inbox_retention_restart(Db *db, GError **error)
+{
+    return db_change(db, &RESTART, NULL, error) >= 0;
+}
+
+static bool read_number(Db *db, const DbQuery *query, const DbArg *args, int64_t *number, GError **error)
+{
+    g_autoptr(DbRows) rows = db_run(db, query, args, error);
+    *number = rows != NULL && db_rows_count(rows) > 0 ? db_rows_int(rows, 0, 0) : 0;
+    return rows != NULL;
+}
+
+bool inbox_retention_preview(Db *db, int64_t age_us, int64_t *count, GError **error)
+{
+    *count = 0;
+    return age_us == NEVER || read_number(db, &COUNT_OLD, DB_ARGS(db_int(age_us)), count, error);
+}
+
+bool inbox_forgotten_to(Db *db, int64_t *time_us, GError **error)
+{
+    return read_number(db, &FORGOTTEN_TO, NULL, time_us, error);
+}
