@@ -6,8 +6,7 @@
 #include "core/base64.h"
 #include "core/message.h"
 #include "core/suggest.h"
-
-#define SECRET_PREFIX "whsec_"
+#include "core/webhook.h"
 
 bool read_http_url(Reader *reader, const Node *node, void *field)
 {
@@ -64,13 +63,14 @@ static bool add_secret(Reader *reader, const Node *node, void *secrets)
     const char *text = reader_text(reader, node);
     if (text == NULL)
         return false;
-    GBytes *key = g_str_has_prefix(text, SECRET_PREFIX) ? base64_decode(text + strlen(SECRET_PREFIX)) : NULL;
+    GBytes *key =
+        g_str_has_prefix(text, WEBHOOK_SECRET_PREFIX) ? base64_decode(text + strlen(WEBHOOK_SECRET_PREFIX)) : NULL;
     if (key != NULL)
         g_ptr_array_add(secrets, key);
     if (key == NULL || g_bytes_get_size(key) == 0)
         return reader_fail(reader, node,
-                           "a secret is " SECRET_PREFIX " and then its key in base64\n"
-                           "hint: make one with: echo " SECRET_PREFIX "$(openssl rand -base64 32)");
+                           "a secret is " WEBHOOK_SECRET_PREFIX " and then its key in base64\n"
+                           "hint: make one with: echo " WEBHOOK_SECRET_PREFIX "$(openssl rand -base64 32)");
     return true;
 }
 

@@ -1,12 +1,14 @@
-core_deps = [glib, json_c, dependency('libxxhash')]
+core_deps = [glib, json_c, dependency('libxxhash'), dependency('libcrypto')]
 core_dep = declare_dependency(
   link_with: static_library('core',
     'base64.c',
+    'encoding.c',
     'error.c',
     'gaps.c',
     'json_syntax.c',
     'message.c',
     'message_id.c',
+    'message_row.c',
     'retry.c',
     'sharing.c',
     'suggest.c',
@@ -14,5 +16,6 @@ core_dep = declare_dependency(
     'throttle.c',
     'timestamp.c',
     'topic.c',
+    'webhook.c',
     include_directories: src_include, dependencies: core_deps),
   include_directories: src_include, dependencies: core_deps)

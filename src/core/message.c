@@ -4,19 +4,7 @@
 #include <string.h>
 #include <xxhash.h>
 
-#include "core/text.h"
 #include "core/topic.h"
-
-bool header_name_is_valid(const char *name)
-{
-    static const char TOKEN[] = G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "!#$%&'*+-.^_`|~";
-    return name[0] != '\0' && name[strspn(name, TOKEN)] == '\0';
-}
-
-bool header_value_is_valid(const char *value, size_t length)
-{
-    return text_is_plain(value, length);
-}
 
 bool header_is_reserved(const char *name)
 {
@@ -42,15 +30,11 @@ static json_object *parse_flat_object(Bytes text)
     return NULL;
 }
 
-static const char *header_defect(const char *name, json_object *value)
+static const char *member_defect(const char *name, json_object *value)
 {
-    if (!header_name_is_valid(name))
-        return "bad headers: a name has a character that HTTP does not allow";
     if (!json_object_is_type(value, json_type_string))
         return "bad headers: a value is not a string";
-    if (!header_value_is_valid(json_object_get_string(value), (size_t)json_object_get_string_len(value)))
-        return "bad headers: a value has a line break or another control character";
-    return NULL;
+    return header_defect(name, (Bytes){json_object_get_string(value), (size_t)json_object_get_string_len(value)});
 }
 
 /* Returns the defect, if any. */
@@ -60,7 +44,7 @@ static const char *read_headers(Message *message, Bytes text)
     if (text.length == 0 || (text.length == 4 && memcmp(text.data, "null", 4) == 0))
         return NULL;
     if (text.length > MESSAGE_MAX_HEADERS_BYTES)
-        return "bad headers: larger than 32 KiB";
+        return MESSAGE_HEADERS_TOO_LARGE;
     json_object *object = parse_flat_object(text);
     if (object == NULL)
         return "bad headers: not a JSON object of strings";
@@ -75,33 +59,13 @@ static const char *read_headers(Message *message, Bytes text)
     json_object_iter member;
     json_object_object_foreachC(object, member)
     {
-        if (defect != NULL || (defect = header_defect(member.key, member.val)) != NULL)
+        if (defect != NULL || (defect = member_defect(member.key, member.val)) != NULL)
             break;
         *next++ = g_ascii_strdown(member.key, -1);
         *next++ = g_strdup(json_object_get_string(member.val));
     }
     json_object_put(object);
     return defect;
-}
-
-static const char *row_defect(const MessageRow *row)
-{
-    if (!topic_is_valid(row->topic.data, row->topic.length))
-        return MESSAGE_BAD_TOPIC;
-    if (row->key.length > MESSAGE_MAX_KEY_BYTES || !text_is_plain(row->key.data, row->key.length))
-        return "bad msg_key: it must be at most 512 bytes of UTF-8 with no line break or other control character";
-    if (row->idempotency_key.length > MESSAGE_MAX_KEY_BYTES ||
-        !text_is_plain(row->idempotency_key.data, row->idempotency_key.length))
-        return "bad idempotency_key: it must be at most 512 bytes of UTF-8 with no line break or other control "
-               "character";
-    if (row->stored_bytes > MESSAGE_MAX_BYTES ||
-        row->payload.length + row->payload_bytes.length > MESSAGE_MAX_PAYLOAD_BYTES)
-        return "too large: the limit of a payload is 16 MiB";
-    if (row->payload.length > 0 && row->payload_bytes.length > 0)
-        return "bad payload: both payload and payload_bytes are set";
-    if (row->deliver_at_us == MESSAGE_UNREADABLE_TIME)
-        return "bad deliver_at: it is neither an ISO 8601 time nor a number of seconds since 1970";
-    return NULL;
 }
 
 static const char *append(char **space, Bytes bytes)
@@ -132,7 +96,7 @@ Message *message_new(int64_t installation, const MessageRow *row)
         .binary = binary,
         .erased = row->headers.length == strlen(MESSAGE_ERASED) &&
                   memcmp(row->headers.data, MESSAGE_ERASED, row->headers.length) == 0,
-        .defect = row_defect(row),
+        .defect = message_row_defect(row),
         .memory_bytes = size + 2 * row->headers.length,
     };
     /* Its content is not here, but a checkpoint has to copy it, and the byte budget is what keeps checkpoints small. */

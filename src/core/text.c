@@ -2,18 +2,6 @@
 
 #include <glib.h>
 
-bool text_is_plain(const char *text, size_t length)
-{
-    bool ascii = true;
-    for (size_t i = 0; i < length; i++) {
-        unsigned char byte = (unsigned char)text[i];
-        if (byte < ' ' || byte == 0x7f)
-            return false;
-        ascii &= byte < 0x80;
-    }
-    return ascii || g_utf8_validate_len(text, length, NULL);
-}
-
 bool text_disturbs_display(uint32_t character)
 {
     return g_unichar_iscntrl(character) || (character >= 0x2028 && character <= 0x202e) ||

@@ -6,8 +6,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-/* True for valid UTF-8 with no control character. */
-bool text_is_plain(const char *text, size_t length);
+#include "core/encoding.h"
 
 /* True for a character that moves a terminal's cursor, breaks a line or reverses the text after it. */
 bool text_disturbs_display(uint32_t character);

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "core/text.h"
+#include "core/encoding.h"
 
 bool topic_is_valid(const char *topic, size_t length)
 {

@@ -115,6 +115,20 @@ static void test_base64_round_trips_with_or_without_padding(void)
         g_assert_null(base64_decode(BAD[i]));
 }
 
+static void test_utf8_agrees_with_glib(void)
+{
+    static const unsigned char EDGES[] = {0,    0x41, 0x7f, 0x80, 0x8f, 0x90, 0x9f, 0xa0, 0xbf, 0xc0, 0xc1,
+                                          0xc2, 0xdf, 0xe0, 0xed, 0xee, 0xef, 0xf0, 0xf4, 0xf5, 0xf8, 0xff};
+    const size_t count = G_N_ELEMENTS(EDGES);
+    for (size_t n = 0; n < count * count * count * count; n++) {
+        char text[4];
+        for (size_t i = 0, rest = n; i < sizeof text; i++, rest /= count)
+            text[i] = (char)EDGES[rest % count];
+        for (size_t length = 0; length <= sizeof text; length++)
+            g_assert_cmpint(text_is_utf8(text, length), ==, g_utf8_validate_len(text, length, NULL));
+    }
+}
+
 int main(int argc, char **argv)
 {
     g_test_init(&argc, &argv, NULL);
@@ -124,5 +138,6 @@ int main(int argc, char **argv)
     g_test_add_func("/text/times_round_trip", test_times_round_trip);
     g_test_add_func("/text/times_need_a_zone", test_times_need_a_zone);
     g_test_add_func("/text/base64_round_trips", test_base64_round_trips_with_or_without_padding);
+    g_test_add_func("/text/utf8_agrees_with_glib", test_utf8_agrees_with_glib);
     return g_test_run();
 }
