@@ -64,3 +64,11 @@ def test_lost_database_stops_no_other(lab, engine, receiver, outboxd, fault):
     proxy.cut()
     assert_delivered(receiver, waiting)
     assert len(receiver.requests) == 240
+
+
+@pytest.mark.engines("mysql")
+def test_threads_that_log_in_at_once_all_succeed(database, outboxd):
+    """On MySQL each of them has the client library load the same login plugin."""
+    outboxd.write_config({"databases": {f"same_{number}": {"url": database.url} for number in range(8)}})
+    for _ in range(20):
+        outboxd.run("status")

@@ -117,6 +117,11 @@ static void *start_library(void *data G_GNUC_UNUSED)
     MYSQL *handle = mysql_init(NULL);
     if (handle == NULL || mysql_client_register_plugin(handle, &guard.header) == NULL)
         g_error("cannot start MariaDB Connector/C");
+    /* Left to load one on demand, two threads may both try, and the second login then fails. Any may be absent. */
+    static const char *const LOGINS[] = {"caching_sha2_password", "sha256_password", "client_ed25519",    "parsec",
+                                         "mysql_clear_password",  "dialog",          "auth_gssapi_client"};
+    for (size_t i = 0; i < G_N_ELEMENTS(LOGINS); i++)
+        mysql_client_find_plugin(handle, LOGINS[i], guard.header.type);
     mysql_close(handle);
     return NULL;
 }
