@@ -80,7 +80,7 @@ def test_alertmanager_is_reminded_and_told_the_end(database, start, outboxd, tmp
         [alert] = wait_until(alertmanager.firing)
         labels = {"alertname": "OutboxDeadLetters", "service": "outboxd", "database": "main", "cause": "no route"}
         assert alert["labels"] == labels
-        assert alert["annotations"]["command"] == "outboxd dead list"
+        assert alert["annotations"]["command"] == "outboxd dead list --no-route"
 
         alertmanager.restart()
         assert [each["startsAt"] for each in wait_until(alertmanager.firing)] == [alert["startsAt"]]
@@ -102,7 +102,7 @@ def test_chat_refusal_is_retried_and_its_url_stays_secret(database, start, chann
     database.enqueue()
     _, second = channel.wait_for_requests(2)
     assert text_of(kind, second) == (
-        "报警\noutboxd alert: database main: 1 new dead letter: no route; see: outboxd dead list"
+        "报警\noutboxd alert: database main: 1 new dead letter: no route; see: outboxd dead list --no-route"
     )
     relay.stop()
     assert len(channel.requests) == 2

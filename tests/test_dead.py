@@ -46,6 +46,7 @@ def test_filters_choose_letters(database, receiver, start_relay, outboxd):
     for filters, expected in {
         (): [stray, added, on_a, on_b],
         ("--route", "a"): [added, on_a],
+        ("--no-route",): [stray],
         ("--topic", "order.*"): [on_a, on_b],
         ("--topic", "#.added"): [added],
         ("--topic", "#.order.#.#.paid.#"): [on_a, on_b],
@@ -71,6 +72,9 @@ def test_filters_choose_letters(database, receiver, start_relay, outboxd):
         ("b", "HTTP 422", 1, 1),
         (None, "no route", 1, 0),
     ]
+    assert totals(outboxd, "dead", "replay", "--no-route") == {"replayed": 0, "unrouted": 1}
+    assert totals(outboxd, "dead", "discard", "--no-route") == {"discarded": 1}
+    assert listed(outboxd) == [added, on_a, on_b]
 
 
 def test_pages_give_every_letter_once(database, bury, outboxd):
@@ -185,6 +189,7 @@ def test_refusals_and_dry_runs_change_nothing(database, bury, outboxd):
         for arguments, status, named in [
             ((), 2, "--all"),
             (("--route", "hok"), 2, 'unknown route "hok"\nhint: did you mean "hook"?'),
+            (("--route", "hook", "--no-route"), 2, "either --route or --no-route"),
             (("order-42",), 2, '"order-42" is not a message id'),
             ((message_id(database, message), UNKNOWN_ID), 1, UNKNOWN_ID),
             (("--since", "2030-01-31 09:00"), 2, "2030-01-31 09:00"),

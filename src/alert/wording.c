@@ -59,7 +59,8 @@ char *notice_summary(const Notice *notice)
 char *notice_command(const Notice *notice)
 {
     if (notice->kind == ALERT_DEAD_LETTERS)
-        return g_strconcat("outboxd dead list", notice->route[0] != '\0' ? " --route " : "", notice->route, NULL);
+        return g_strconcat("outboxd dead list ", notice->route[0] != '\0' ? "--route " : "--no-route", notice->route,
+                           NULL);
     if (notice->kind == ALERT_UNSERVED_ROUTE)
         return g_strdup_printf("outboxd route drop %s --dry-run", notice->route);
     return g_strdup("outboxd status");

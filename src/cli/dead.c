@@ -9,6 +9,7 @@
 // clang-format off
 #define FILTER_OPTIONS                                                                  \
     {"route", "NAME", "Only on this route."},                                           \
+    {"no-route", NULL, "Only those that no route took."},                               \
     {"topic", "PATTERN", "Only this topic; * stands for one word and # for any number."}, \
     {"key", "KEY", "Only this msg_key."},                                               \
     {"error", "TEXT", "Only if the last error contains this text, in this case."},      \
@@ -27,6 +28,7 @@ static bool read_selection(const Invocation *invocation, DeadSelection *selectio
         .key = invocation_value(invocation, "key"),
         .error = invocation_value(invocation, "error"),
         .until_us = NEVER,
+        .no_route = invocation_has(invocation, "no-route"),
         .all = invocation_has(invocation, "all"),
     };
     return invocation_time(invocation, "since", &selection->since_us, error) &&
@@ -164,8 +166,9 @@ const Command DEAD_REPLAY_COMMAND = {
     .max_arguments = SIZE_MAX,
     .summary = "Send dead letters again.",
     .description =
-        "Each keeps its id and its place in its key's order, and gets all of its retries again. One that had\n"
-        "no route goes to the routes that take its topic now. It can be interrupted and repeated.",
+        "Each keeps its id and gets all of its retries again. Only one that holds its key keeps its place in\n"
+        "the key's order. One that had no route goes to the routes that take its topic now. It can be\n"
+        "interrupted and repeated.",
     .options = REPLAY_OPTIONS,
     .examples = (const char *const[]){"outboxd dead replay --error 'HTTP 500' --dry-run",
                                       "outboxd dead replay --all --rate 2000", NULL},

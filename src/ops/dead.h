@@ -17,6 +17,7 @@ typedef struct {
     const char *error;
     int64_t since_us; /* or 0 */
     int64_t until_us; /* or NEVER */
+    bool no_route;    /* only those that no route took */
     bool all;         /* a replay or discard with no condition is refused without it */
 } DeadSelection;
 

@@ -84,7 +84,7 @@ static bool summarise(Site *site, const void *request, GError **error)
     if (scope.route_ids->len == 0)
         return true;
     g_autoptr(GPtrArray) groups =
-        dead_summarise(site->db, selection->route != NULL ? numbers_at(scope.route_ids, 0) : -1, &scope.filter, error);
+        dead_summarise(site->db, scope.route_ids->len == 1 ? numbers_at(scope.route_ids, 0) : -1, &scope.filter, error);
     for (guint i = 0; groups != NULL && i < groups->len; i++) {
         const DeadGroup *group = groups->pdata[i];
         if (!numbers_contain(scope.route_ids, group->route_id))

@@ -30,7 +30,7 @@ DeadScope dead_scope(const Site *site, const DeadSelection *selection)
     };
     if (selection->route == NULL)
         numbers_add(scope.route_ids, ROUTE_NONE);
-    for (guint i = 0; i < site->catalog->routes->len; i++) {
+    for (guint i = 0; !selection->no_route && i < site->catalog->routes->len; i++) {
         const StoredRoute *route = site->catalog->routes->pdata[i];
         if (!route->dropped && (selection->route == NULL || g_str_equal(route->name, selection->route)))
             numbers_add(scope.route_ids, route->id);
@@ -93,6 +93,8 @@ bool dead_selection_check(const Task *task, const DeadSelection *selection, GErr
         return outbox_fail(error, OUTBOX_ERROR_USAGE,
                            "\"%s\" is not a topic pattern\nhint: * and # stand for whole words, as in order.*",
                            suggest_shown(selection->topic));
+    if (selection->no_route && selection->route != NULL)
+        return outbox_fail(error, OUTBOX_ERROR_USAGE, "give either --route or --no-route");
     if (selection->since_us >= selection->until_us)
         return outbox_fail(error, OUTBOX_ERROR_USAGE, "--since must be before --until");
     return task_check_text("key", selection->key, error) && task_check_text("error", selection->error, error) &&

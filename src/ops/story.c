@@ -71,8 +71,8 @@ static void advise(const Leg *leg, char *command)
 static void advise_on_dead(const Leg *leg, const char *id)
 {
     const char *name = leg->route != NULL ? leg->route->name : NULL;
-    advise(leg, g_strconcat("outboxd dead replay ", id, name != NULL ? " --route " : NULL, name, NULL));
-    advise(leg, g_strconcat("outboxd dead discard ", id, name != NULL ? " --route " : NULL, name, NULL));
+    advise(leg, g_strconcat("outboxd dead replay ", id, name != NULL ? " --route " : " --no-route", name, NULL));
+    advise(leg, g_strconcat("outboxd dead discard ", id, name != NULL ? " --route " : " --no-route", name, NULL));
 }
 
 static void explain_route_state(const Leg *leg)
