@@ -110,6 +110,25 @@ def test_chat_refusal_is_retried_and_its_url_stays_secret(database, start, chann
     assert "t0ps3cret" not in relay.log
 
 
+@pytest.mark.parametrize(("kind", "refusal"), [("feishu", REFUSED["feishu"]), ("webhook", Reply(400))])
+def test_alert_refused_for_its_text_blocks_no_other(database, start, channel, kind, refusal):
+    taken = []
+
+    def answer(request):
+        if b"banned" in request.body:
+            return refusal
+        taken.append(request.body.decode())
+        return ACCEPTED["feishu"]
+
+    channel.respond = answer
+    relay = start(kind, {"url": channel.url})
+    add_events(database, ["earlier", "banned", "later"])
+    wait_until(lambda: "later" in "".join(taken), "the alert behind the refused one")
+    assert "earlier" in "".join(taken)
+    assert sum("WITHHELD" in body for body in taken) == 1
+    assert "1 new dead letter: banned" in relay.log
+
+
 @pytest.mark.parametrize("kind", ACCEPTED)
 def test_markup_stays_text(database, start, channel, kind):
     channel.respond = lambda _: ACCEPTED[kind]

@@ -97,6 +97,13 @@ static bool is_accepted(const Channel *channel, const HttpAnswer *answer, int64_
     return accepted;
 }
 
+/* For an answer that was not accepted. A 403 may come from a firewall that reads bodies. */
+static bool may_be_for_content(const HttpAnswer *answer)
+{
+    return http_answer_is_success(answer) || answer->status == 400 || answer->status == 403 || answer->status == 413 ||
+           answer->status == 422;
+}
+
 ChannelResult channel_send(Channel *channel, Notice *const *notices, size_t count)
 {
     g_autoptr(GString) headers = g_string_new(NULL);
@@ -118,7 +125,9 @@ ChannelResult channel_send(Channel *channel, Notice *const *notices, size_t coun
     int64_t retry_after_us = answer.retry_after_us;
     if (is_accepted(channel, &answer, &retry_after_us))
         return (ChannelResult){.sent = carried};
-    return (ChannelResult){.error = http_answer_describe(&answer, target), .retry_after_us = retry_after_us};
+    return (ChannelResult){.error = http_answer_describe(&answer, target),
+                           .retry_after_us = retry_after_us,
+                           .refused = retry_after_us == 0 && may_be_for_content(&answer)};
 }
 
 void channel_cancel(Channel *channel)

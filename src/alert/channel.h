@@ -18,6 +18,7 @@ typedef struct {
     size_t sent; /* how many of the notices, from the first, were acknowledged; 0 on failure */
     char *error; /* on failure; it holds no secret. Free with g_free. */
     int64_t retry_after_us;
+    bool refused; /* the failure may be for what the call said */
 } ChannelResult;
 
 /* Makes one call, with as many of the notices as fit in it. There must be at least one. */

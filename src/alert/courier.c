@@ -3,11 +3,15 @@
 #include "alert/channel.h"
 #include "alert/rules.h"
 
+#define REFUSALS_BEFORE_WITHHOLDING 3
+
 struct Courier {
     const ChannelConfig *config;
     Channel *channel;
     GThread *thread;
-    int64_t failures; /* in a row */
+    int64_t failures; /* in a row, as are the next */
+    int64_t refusals;
+    bool withholding; /* the next call */
 
     GMutex lock; /* for the rest */
     GCond changed;
@@ -75,8 +79,35 @@ static void log_result(const Courier *courier, const ChannelResult *result)
 {
     if (result->error != NULL)
         g_warning("channel %s: sending failed and will be tried again: %s", courier->config->name, result->error);
+    else if (courier->withholding)
+        g_warning("channel %s: it took an alert only without its names and cause", courier->config->name);
     else if (courier->failures > 0)
         g_message("channel %s: sending works again", courier->config->name);
+}
+
+/* All else in a notice is a number or our own wording. */
+static ChannelResult send_withheld(Channel *channel, Notice notice)
+{
+    notice.database = "WITHHELD";
+    notice.route = notice.route[0] != '\0' ? "WITHHELD" : "";
+    notice.cause = "this channel refused the names or the cause, which are in the log";
+    notice.instance = NULL;
+    return channel_send(channel, &(Notice *){&notice}, 1);
+}
+
+/*
+ * A notice that is refused for its text must not block those behind it. So it goes alone, and then with that text
+ * withheld. A channel that refuses everything refuses that too, and loses nothing.
+ */
+static ChannelResult send_some(Courier *courier, Notice *const *notices, size_t count)
+{
+    ChannelResult result = courier->withholding
+                               ? send_withheld(courier->channel, *notices[0])
+                               : channel_send(courier->channel, notices, courier->refusals > 0 ? 1 : count);
+    log_result(courier, &result);
+    courier->refusals = result.refused ? courier->refusals + 1 : 0;
+    courier->withholding = !courier->withholding && courier->refusals >= REFUSALS_BEFORE_WITHHOLDING;
+    return result;
 }
 
 /* Holds the lock, except during the call. One call may carry notices of several databases. */
@@ -91,15 +122,15 @@ static void make_call(Courier *courier)
             g_ptr_array_add(unsent, parcel->notices->pdata[i]);
     }
     g_mutex_unlock(&courier->lock);
-    ChannelResult result = channel_send(courier->channel, (Notice **)unsent->pdata, unsent->len);
-    log_result(courier, &result);
+    ChannelResult result = send_some(courier, (Notice **)unsent->pdata, unsent->len);
     g_mutex_lock(&courier->lock);
 
     int64_t now_us = g_get_monotonic_time();
     courier->next_call_us = now_us + channel_gap_us(channel_per_minute(courier->channel), instances);
     courier->failures = result.error != NULL ? courier->failures + 1 : 0;
     credit(courier, result.sent);
-    if (result.error != NULL) {
+    /* With no rest before withholding, a channel that has merely recovered nearly always gets the whole text. */
+    if (result.error != NULL && !courier->withholding) {
         courier->rest_until_us = now_us + alert_backoff_us(courier->failures, result.retry_after_us, g_random_int());
         courier->rest_was_asked = result.retry_after_us > 0;
         give_all_back(courier);
