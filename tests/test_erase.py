@@ -3,7 +3,7 @@
 import pytest
 
 from tests.support import HANG, Reply, wait_until
-from tests.support.operating import DIES_AT_ONCE, REJECTED, report, snapshot, totals, wait_for_rows
+from tests.support.operating import DIES_AT_ONCE, REJECTED, cut_short, report, snapshot, totals, wait_for_rows
 from tests.support.scenarios import QUICK_RETRY, Producers
 
 TABLES = ("message", "log", "archive", "retry", "dead", "history")
@@ -56,6 +56,28 @@ def test_content_goes_from_every_table_and_other_keys_keep_theirs(lab, database,
     later = database.enqueue(key="user-1")
     outboxd.run("run", "--drain")
     assert {request.path for request in receiver.attempts(later)} == {"/dead", "/failing", "/flaky"}
+
+
+def test_message_erased_before_it_found_no_route_is_no_dead_letter(lab, database, receiver, outboxd):
+    lab.configure(database, receiver, {"hook": {"topics": ["other"]}})
+    database.enqueue(key="user-1")
+    database.enqueue(key="user-2")
+    outboxd.run("erase", "--key", "user-1")
+    outboxd.run("run", "--drain")
+    assert [(row.msg_key, row.status) for row in database.status()] == [("user-1", "DISCARDED"), ("user-2", "DEAD")]
+    assert totals(outboxd, "erase", "--key", "user-1") == {"erased": 0, "discarded": 0}
+
+
+def test_erase_that_was_cut_short_is_finished_by_the_next(lab, database, receiver, outboxd):
+    lab.configure(database, receiver, {"hook": {"topics": ["other"]}})
+    with database.begin() as transaction:
+        for n in range(520):
+            transaction.enqueue(f"secret {n}", key="user-1")
+    outboxd.run("run", "--drain")
+    cut_short(outboxd, database, ("erase", "--key", "user-1"), "outbox_dead", leaving=20)
+    assert sorted(row.status for row in database.status()) == ["DEAD"] * 20 + ["DISCARDED"] * 500
+    assert totals(outboxd, "erase", "--key", "user-1") == {"erased": 20, "discarded": 20}
+    assert tables_with(database, "secret") == []
 
 
 def test_relay_forgets_what_it_had_in_memory(database, receiver, start_relay, outboxd):

@@ -5,6 +5,7 @@
 #include "relay/scan.h"
 #include "store/changes.h"
 #include "store/columns.h"
+#include "store/erasure.h"
 #include "store/intake.h"
 #include "store/log.h"
 #include "store/topics.h"
@@ -83,6 +84,22 @@ static void fill_batch(Batch *batch, const DbRows *rows)
     }
 }
 
+/* An erased message is discarded, not dead. Only the moved rows can tell: erase may have run since the peek. */
+static bool write_unrouted(Db *db, const Batch *batch, GError **error)
+{
+    if (batch->unrouted->len == 0)
+        return true;
+    g_autoptr(GArray) erased = erasure_tombstones(db, batch->head, batch->head + batch->ids->len, error);
+    for (guint i = 0; erased != NULL && i < batch->unrouted->len; i++) {
+        Change *change = &g_array_index(batch->unrouted, Change, i);
+        if (numbers_contain(erased, change->seq)) {
+            change->fate = FATE_DISCARDED;
+            attempts_clear(&change->attempts);
+        }
+    }
+    return erased != NULL && changes_write(db, ROUTE_NONE, batch->unrouted, error);
+}
+
 static bool move_batch(Db *db, void *data, GError **error)
 {
     const Batch *batch = data;
@@ -90,8 +107,7 @@ static bool move_batch(Db *db, void *data, GError **error)
     LeaseRow expected = {sequencer->lease, .position = batch->head, .version = sequencer->catalog->version};
     return lease_advance(db, &expected, batch->head + batch->ids->len, error) &&
            intake_move(db, batch->ids, batch->head, sequencer->logged_at_us, error) &&
-           topics_add(db, sequencer->catalog, batch->new_topics, error) &&
-           changes_write(db, ROUTE_NONE, batch->unrouted, error);
+           topics_add(db, sequencer->catalog, batch->new_topics, error) && write_unrouted(db, batch, error);
 }
 
 static bool stamp_batch(Sequencer *sequencer, Db *db, int64_t head, int64_t now_us, GError **error)

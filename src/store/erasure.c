@@ -52,6 +52,9 @@ static const DbQuery BLANK_IN_LOG = {BLANK_ENTRIES("octet_length(topic) + octet_
 static const DbQuery BLANK_ERRORS = {
     "UPDATE outbox_history SET last_error = NULL, trail = NULL WHERE route_id = $1 AND seq $2"};
 
+static const DbQuery TOMBSTONES = {
+    "SELECT seq FROM outbox_log WHERE seq > $1 AND seq <= $2 AND headers = '" MESSAGE_ERASED "' ORDER BY seq"};
+
 typedef struct {
     const DbRows *rows;
     size_t first;
@@ -155,6 +158,12 @@ bool erasure_step(Erasure *erasure, Db *db, GError **error)
     erasure->erased += batch.erased;
     erasure->discarded += batch.discarded;
     return true;
+}
+
+GArray *erasure_tombstones(Db *db, int64_t after_seq, int64_t last_seq, GError **error)
+{
+    g_autoptr(DbRows) rows = db_run(db, &TOMBSTONES, DB_ARGS(db_int(after_seq), db_int(last_seq)), error);
+    return rows != NULL ? numbers_of_column(rows, 0) : NULL;
 }
 
 void erasure_clear(Erasure *erasure)

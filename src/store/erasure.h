@@ -27,5 +27,8 @@ typedef struct {
 /* One batch, in one transaction. Call it until it is done. */
 bool erasure_step(Erasure *erasure, Db *db, GError **error);
 
+/* The seqs of the tombstones in outbox_log with after_seq < seq <= last_seq, ascending. */
+GArray *erasure_tombstones(Db *db, int64_t after_seq, int64_t last_seq, GError **error);
+
 void erasure_clear(Erasure *erasure);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Erasure, erasure_clear)

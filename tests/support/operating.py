@@ -30,6 +30,26 @@ def wait_for_rows(database: Database, table: str, count: int) -> None:
     wait_until(lambda: database.count(table) == count, f"{count} rows in {table}")
 
 
+def cut_short(
+    outboxd: Outboxd, database: Database, command: Iterable[str], table: str, leaving: int, watched: str = ""
+) -> None:
+    """Ends the command inside the batch that deletes the table's last row, with that many rows left in `watched`."""
+    [(route_id, seq)] = database.query(f"SELECT route_id, seq FROM {table} ORDER BY seq DESC LIMIT 1")
+    if database.dialect == "sqlite":  # It has no row locks to wait for, so the batch fails instead.
+        database.query(
+            f"CREATE TRIGGER cut BEFORE DELETE ON {table} WHEN old.seq = {seq} BEGIN SELECT RAISE(ABORT, 'cut'); END"
+        )
+        outboxd.run(*command, expect=1)
+        database.query("DROP TRIGGER cut")
+    else:
+        with database.begin() as holder:
+            holder.query(f"SELECT 1 FROM {table} WHERE route_id = {route_id} AND seq = {seq} FOR UPDATE")
+            process = outboxd.spawn(*command)
+            wait_for_rows(database, watched or table, leaving)
+            process.kill()
+    assert database.count(watched or table) == leaving
+
+
 def snapshot(database: Database, tables: Iterable[str] = ()) -> list[object]:
     """For showing that a command changed nothing. No relay may be running."""
     names = tables or ("message", "log", "archive", "retry", "dead", "history", "lease", "route", "filter")
