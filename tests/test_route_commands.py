@@ -5,7 +5,7 @@ import signal
 from collections import Counter
 
 from tests.support import stays_true, wait_until
-from tests.support.operating import DIES_AT_ONCE, REJECTED, message_id, report, snapshot, wait_for_rows
+from tests.support.operating import DIES_AT_ONCE, REJECTED, cut_short, message_id, report, snapshot, wait_for_rows
 from tests.support.scenarios import QUICK_RETRY, Producers, assert_in_order
 
 UNKNOWN_ID = "01900000-0000-7000-8000-000000000001"
@@ -58,7 +58,7 @@ def test_rewind_delivers_again_but_not_the_dead_or_discarded(database, receiver,
     assert [row.status for row in database.status()][3:] == ["DEAD", "DISCARDED"]
 
 
-def test_rewind_clears_more_history_than_one_batch(lab, database, receiver, outboxd):
+def test_rewind_clears_history_in_batches_and_can_be_cut_short(lab, database, receiver, outboxd):
     lab.configure(database, receiver, {"hook": DIES_AT_ONCE})
     receiver.respond = lambda _: REJECTED
     messages = deliver(database, outboxd, 2100)
@@ -66,6 +66,8 @@ def test_rewind_clears_more_history_than_one_batch(lab, database, receiver, outb
     outboxd.run("dead", "replay", "--all", "--rate", "1000000")
     outboxd.run("run", "--drain")
     assert database.count("outbox_history") == 2100
+    cut_short(outboxd, database, ("route", "rewind", "hook", "earliest"), "outbox_history", leaving=100)
+    assert len(database.status(status="SUCCESS")) == 2100
     assert report(outboxd, "route", "rewind", "hook", "earliest")["routes"][0]["entries"] == 2100
     outboxd.run("run", "--drain")
     assert {len(receiver.attempts(message)) for message in messages} == {3}
@@ -167,6 +169,21 @@ def test_drop_abandons_the_route_and_frees_the_log(lab, database, receiver, star
     assert receiver.bodies("/old")[2:] == [latest.body]
 
 
+def test_drop_that_was_cut_short_is_finished_by_the_next(lab, database, receiver, outboxd):
+    receiver.respond = lambda request: REJECTED if request.path == "/old" else 200
+    lab.configure(database, receiver, {"hook": {}, "old": DIES_AT_ONCE})
+    deliver(database, outboxd, 4, keys=2)
+    outboxd.run("dead", "discard", report(outboxd, "dead", "list")["dead"][0]["message_id"])
+    assert database.count("outbox_retry") == 2
+    lab.configure(database, receiver, {"hook": {}})
+    cut_short(outboxd, database, ("route", "drop", "old"), "outbox_dead", leaving=0, watched="outbox_retry")
+    assert database.count("outbox_history") == 1
+    assert [(row.route, row.status) for row in database.status()] == [("hook", "SUCCESS")] * 4
+    assert report(outboxd, "dead", "list")["dead"] == []
+    outboxd.run("route", "drop", "old")
+    assert database.count("outbox_dead") == database.count("outbox_history") == 0
+
+
 def test_renamed_route_keeps_its_backlog_and_dead_letters(lab, database, receiver, outboxd):
     lab.configure(database, receiver, {"old": DIES_AT_ONCE})
     receiver.script("dead", REJECTED)
@@ -182,3 +199,13 @@ def test_renamed_route_keeps_its_backlog_and_dead_letters(lab, database, receive
     outboxd.run("run", "--drain")
     assert sorted(receiver.bodies()[3:]) == sorted(message.body for message in [dead, *backlog])
     assert [(row.route, row.status) for row in database.status()] == [("new", "SUCCESS")] * 5
+
+
+def test_alert_that_fires_across_a_rename_takes_the_new_name(lab, database, receiver, outboxd):
+    receiver.respond = lambda _: REJECTED
+    lab.configure(database, receiver, {"old": DIES_AT_ONCE})
+    deliver(database, outboxd, 1)
+    http = {"url": f"{receiver.url}/old", "dead_on": [REJECTED]}
+    lab.configure(database, receiver, {"new": {"renamed_from": "old", "http": http}})
+    database.enqueue()
+    assert "2 in all: HTTP 422; see: outboxd dead list --route new" in outboxd.run("run", "--drain").stderr

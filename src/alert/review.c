@@ -69,18 +69,19 @@ static Case *case_for(Review *review, AlertKind kind, int64_t route_id, const ch
     g_autofree char *cause = text_clean(raw_cause, strlen(raw_cause), CAUSE_MAX_BYTES);
     g_autofree char *key = case_key(kind, route_id, cause);
     Case *found = g_hash_table_lookup(review->cases, key);
-    if (found != NULL && found->alert->state.firing)
-        return found;
     GPtrArray *alerts = review->alerts;
     Alert *alert = found != NULL ? found->alert : g_new0(Alert, 1);
     if (found == NULL) {
         *alert = (Alert){alerts->len > 0 ? ((Alert *)alerts->pdata[alerts->len - 1])->id + 1 : 1, kind, route_id};
         g_ptr_array_add(alerts, alert);
     }
+    /* Also while it fires: after a rename, a command with the old name would be refused. */
     g_free(alert->route);
-    g_free(alert->cause);
     alert->route = g_strdup(route_name(review->catalog, route_id));
-    alert->cause = g_steal_pointer(&cause);
+    if (!alert->state.firing) {
+        g_free(alert->cause);
+        alert->cause = g_steal_pointer(&cause);
+    }
     return case_of(review, alert);
 }
 
