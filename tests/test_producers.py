@@ -48,10 +48,10 @@ def test_message_in_a_prepared_transaction_arrives_only_after_its_commit(databas
 
 @pytest.mark.parametrize("backlog", [0, 3000])
 def test_producers_never_wait_for_the_relay_or_deadlock(lab, engine, receiver, outboxd, backlog):
-    """A wait of a second for a lock fails the producer. SQLite's writers have to take turns."""
+    """A wait of a second for a lock fails the producer. Archival is on. SQLite's writers have to take turns."""
     database = lab.database(engine)
     old = database.enqueue_many(backlog)
-    lab.configure(database, receiver, {"hook": {}})
+    lab.configure(database, receiver, {"hook": {}}, retention={"log": "0s"})
     left_open = database.begin()
     late = left_open.enqueue()
     if engine.dialect == "sqlite":
@@ -61,6 +61,7 @@ def test_producers_never_wait_for_the_relay_or_deadlock(lab, engine, receiver, o
         for _ in range(4):
             outboxd.start()
         producers.wait_for_more(400)
+        wait_until(lambda: database.count("outbox_archive") > backlog, "the producers' messages to be archived")
     receiver.wait_for(old + producers.committed)
     assert_in_order(receiver, producers.committed)
     if left_open.is_open:
