@@ -1,7 +1,7 @@
 # Each target installs what it is missing, then hands over to Meson or pytest. CONTRIBUTING.md describes them.
 MAKEFLAGS += --no-print-directory
 .NOTPARALLEL:
-.PHONY: build demo test test-sanitize test-threads test-newest sim sim-mutants chaos bench lint format clean
+.PHONY: build demo test test-sanitize test-threads test-newest test-examples sim sim-mutants chaos bench lint format clean
 
 # Tests mostly wait, so there are more workers than cores. ARGS goes to pytest: make test ARGS='-k order'
 WORKERS ?= 8
@@ -47,8 +47,13 @@ test-threads:
 
 test-newest: build
 	@tools/install test
-	ninja -C build tests/unit/test_db tests/unit/test_db_schema
+	ninja -C build liboutbox tests/lib/shell tests/unit/test_db tests/unit/test_db_schema
 	$(PYTEST) --engines postgres-newest,mysql-newest
+
+test-examples:
+	@tools/install test
+	$(call compile,build,outboxd liboutbox)
+	tools/python -m pytest tests/recipes --engines postgres,mariadb $(ARGS)
 
 # SEEDS is one seed or a range: make sim SEEDS=17 ARGS=--trace
 SEEDS ?= 1-5000

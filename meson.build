@@ -33,5 +33,8 @@ subdir('tests/threads')
 executable('outboxd', 'src/cli/main.c', dependencies: [cli_dep, threads_check_dep], install: true)
 
 subdir('bench')
+subdir('lib')
+subdir('tests/lib')
 subdir('tests/unit')
 subdir('tests/sim')
+subdir('examples/c')

@@ -4,6 +4,9 @@
  */
 #pragma once
 
+/* PostgreSQL takes text as bytea, which the session's client_encoding does not touch. */
+#define OUTBOX_UTF8(n) "convert_from($" #n ", 'UTF8')"
+
 /*
  * Enqueue: topic, msg_key, idempotency_key, headers, payload, payload_bytes, deliver_at.
  * All but the topic may be NULL. deliver_at is in microseconds since 1970, so that no session's zone can change it.
@@ -11,9 +14,10 @@
 #define OUTBOX_ENQUEUE_INTO(time_column)                                                                         \
     "INSERT INTO outbox_message (topic, msg_key, idempotency_key, headers, payload, payload_bytes, " time_column \
     ") VALUES "
-#define OUTBOX_ENQUEUE_POSTGRES       \
-    OUTBOX_ENQUEUE_INTO("deliver_at") \
-    "($1, $2, $3, $4, $5, $6, TIMESTAMPTZ 'epoch' + CAST($7 AS BIGINT) * INTERVAL '1 microsecond')"
+#define OUTBOX_ENQUEUE_POSTGRES                                                                      \
+    OUTBOX_ENQUEUE_INTO("deliver_at")                                                                \
+    "(" OUTBOX_UTF8(1) ", " OUTBOX_UTF8(2) ", " OUTBOX_UTF8(3) ", " OUTBOX_UTF8(4) ", " OUTBOX_UTF8( \
+        5) ", $6, TIMESTAMPTZ 'epoch' + CAST($7 AS BIGINT) * INTERVAL '1 microsecond')"
 #define OUTBOX_ENQUEUE_MYSQL OUTBOX_ENQUEUE_INTO("deliver_at_us") "(?, ?, ?, ?, ?, ?, ?)"
 #define OUTBOX_ENQUEUE_SQLITE OUTBOX_ENQUEUE_INTO("deliver_at") "(?, ?, ?, ?, ?, ?, ? / 1e6)"
 
@@ -37,11 +41,12 @@
 #define OUTBOX_INBOX_INTO "INSERT INTO outbox_inbox (consumer, key_hash, payload_hash) "
 /* A unique violation would end a PostgreSQL transaction. MySQL's ways to avoid one hide other errors, or the count. */
 #define OUTBOX_INBOX_UNLESS_CLAIMED " ON CONFLICT (consumer, key_hash) DO NOTHING"
-#define OUTBOX_INBOX_CLAIM_POSTGRES OUTBOX_INBOX_INTO "VALUES ($1, $2, $3)" OUTBOX_INBOX_UNLESS_CLAIMED
+#define OUTBOX_INBOX_CLAIM_POSTGRES OUTBOX_INBOX_INTO "VALUES (" OUTBOX_UTF8(1) ", $2, $3)" OUTBOX_INBOX_UNLESS_CLAIMED
 #define OUTBOX_INBOX_CLAIM_MYSQL OUTBOX_INBOX_INTO "VALUES (?, ?, ?)"
 #define OUTBOX_INBOX_CLAIM_SQLITE OUTBOX_INBOX_INTO "VALUES (?, ?, ?)" OUTBOX_INBOX_UNLESS_CLAIMED
 
-#define OUTBOX_INBOX_LOOKUP_POSTGRES "SELECT payload_hash FROM outbox_inbox WHERE consumer = $1 AND key_hash = $2"
+#define OUTBOX_INBOX_LOOKUP_POSTGRES \
+    "SELECT payload_hash FROM outbox_inbox WHERE consumer = " OUTBOX_UTF8(1) " AND key_hash = $2"
 #define OUTBOX_INBOX_LOOKUP_SQLITE "SELECT payload_hash FROM outbox_inbox WHERE consumer = ? AND key_hash = ?"
 /* Without the lock, REPEATABLE READ would not show a row committed since the transaction's first read. */
 #define OUTBOX_INBOX_LOOKUP_MYSQL OUTBOX_INBOX_LOOKUP_SQLITE " LOCK IN SHARE MODE"

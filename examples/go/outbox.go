@@ -1,0 +1,42 @@
+package main
+
+import (
+	"bytes"
+	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+
+	"github.com/jackc/pgx/v5"
+)
+
+// ErrConflict means that the key came before with another payload.
+var ErrConflict = errors.New("the key was used for another payload")
+
+// Enqueue sends the payload if tx commits. A pool or a bare connection is not a pgx.Tx, and does not compile.
+func Enqueue(ctx context.Context, tx pgx.Tx, topic, key string, payload any) error {
+	text, err := json.Marshal(payload)
+	if err != nil {
+		return err
+	}
+	_, err = tx.Exec(ctx, "INSERT INTO outbox_message (topic, msg_key, payload) VALUES ($1, $2, $3)",
+		topic, key, string(text))
+	return err
+}
+
+// Claim reports whether this is the first delivery. Call it before the effect.
+func Claim(ctx context.Context, tx pgx.Tx, consumer, key string, payload []byte) (bool, error) {
+	keyHash, payloadHash := sha256.Sum256([]byte(key)), sha256.Sum256(payload)
+	tag, err := tx.Exec(ctx, `INSERT INTO outbox_inbox (consumer, key_hash, payload_hash) VALUES ($1, $2, $3)
+		ON CONFLICT (consumer, key_hash) DO NOTHING`, consumer, keyHash[:], payloadHash[:])
+	if err != nil || tag.RowsAffected() == 1 {
+		return err == nil, err
+	}
+	var stored []byte
+	err = tx.QueryRow(ctx, "SELECT payload_hash FROM outbox_inbox WHERE consumer = $1 AND key_hash = $2",
+		consumer, keyHash[:]).Scan(&stored)
+	if err == nil && !bytes.Equal(stored, payloadHash[:]) {
+		err = ErrConflict
+	}
+	return false, err
+}
