@@ -193,16 +193,16 @@ def test_of_many_consumers_one_passes_the_inbox(client, connect, database, first
         return consume(other) if status == "RETRY" else status
 
     waiting = {
-        "postgres": "SELECT COUNT(*) FROM pg_stat_activity WHERE datname = ? AND wait_event_type = 'Lock'",
-        "mariadb": "SELECT COUNT(*) FROM information_schema.processlist WHERE db = ? AND command = 'Execute'",
-        "mysql": "SELECT SUM(lock_status = 'WAITING') FROM performance_schema.data_locks WHERE object_schema = ?",
-    }.get(database.engine.name.removesuffix("-newest"))
+        "postgres": "SELECT COUNT(*) FROM pg_locks WHERE NOT granted",
+        "mysql": "SHOW GLOBAL STATUS LIKE 'Innodb_row_lock_current_waits'",
+        "sqlite": "SELECT 15",  # Its waiters cannot be seen.
+    }[database.dialect]
     client.sql("BEGIN", credit)
     assert client.claim("k") == "OK"
     with ThreadPoolExecutor(15) as pool:
         statuses = pool.map(consume, [connect(database) for _ in range(15)])
         try:
-            wait_until(lambda: waiting is None or database.value(waiting, database.name) == 15)
+            wait_until(lambda: int(database.query(waiting)[0][-1]) >= 15)
         finally:
             client.sql(first_ends_with)
     assert list(statuses).count("OK") == (first_ends_with == "ROLLBACK")
