@@ -180,8 +180,11 @@ def test_busy_database_is_retryable(client, database):
 
 
 @pytest.mark.parametrize("first_ends_with", ["COMMIT", "ROLLBACK"])
-def test_of_many_consumers_one_passes_the_inbox(client, connect, database, first_ends_with):
+def test_of_many_consumers_one_passes_the_inbox(lab, engine, connect, first_ends_with):
     """G8"""
+    # A private server, as the waits are counted over all of it.
+    database = lab.database(engine if engine.dialect == "sqlite" else lab.server(engine))
+    client = connect(database)
     database.query("CREATE TABLE account (balance INTEGER)")
     database.query("INSERT INTO account VALUES (0)")
     credit = "UPDATE account SET balance = balance + 10"
