@@ -14,7 +14,7 @@ from .trial import Bench, Trial
 ACCOUNTS = 100_000
 TEXTBOOK = ROOT / "build/bench/textbook"
 CREDIT = {"run": "UPDATE account SET amount = amount + :amount WHERE id = :id", "expect_rows": 1}
-STRIDE = 7919  # A prime, so that the messages visit every account, in no useful order.
+RANDOM = {"postgres": "abs(hashint8extended(n, 0))", "mysql": "CONV(LEFT(MD5(n), 8), 16, 10)"}  # For each n.
 
 
 @dataclass(frozen=True)
@@ -50,15 +50,18 @@ def by_textbook(bench: Bench, engine: str, accounts: int, clients: int) -> Trans
         return Transfers(int(count) / float(seconds))
 
 
-def by_outboxd(bench: Bench, engine: str, accounts: int, count: int, fund: Database | None = None) -> Transfers:
-    """With default settings, from another database of the same server. Each message has its account as its key."""
+def by_outboxd(
+    bench: Bench, engine: str, accounts: int, count: int, fund: Database | None = None, *, keyed: bool = True
+) -> Transfers:
+    """With default settings, from another database of the same server. A message's key, if any, is its account."""
     with Trial(bench) as trial:
         wallet, fund = trial.fresh_database(engine), fund or open_fund(trial, engine)
-        account = f"(n % {accounts} * {STRIDE}) % {accounts}"
+        account = f"{RANDOM[wallet.dialect]} % {accounts}"
+        key = "CONCAT(id)" if keyed else "NULL"
         wallet.query(
             f"""INSERT INTO outbox_message (topic, msg_key, payload)
-            SELECT 'transfer.debited', CONCAT({account}), CONCAT('{{"id":', {account}, ',"amount":1,"serial":', n, '}}')
-            FROM {workload.SERIES[wallet.dialect].format(count=count)}"""
+            SELECT 'transfer.debited', {key}, CONCAT('{{"id":', id, ',"amount":1,"serial":', n, '}}')
+            FROM (SELECT n, {account} AS id FROM {workload.SERIES[wallet.dialect].format(count=count)}) transfers"""
         )
         workload.settle(wallet)
         trial.outboxd.write_config(

@@ -21,12 +21,17 @@ def measure(bench: Bench) -> Iterator[Figure]:
             runs = bench.interleave(
                 {
                     "outboxd": partial(by_outboxd, bench, engine, accounts, bench.size(BACKLOG)),
+                    "outboxd without keys": partial(
+                        by_outboxd, bench, engine, accounts, bench.size(BACKLOG), keyed=False
+                    ),
                     f"textbook, {best} clients": partial(by_textbook, bench, engine, accounts, best),
                 }
             )
-            ours, theirs = (
+            keyed, keyless, theirs = (
                 Figure(f"{engine}, {spread}, {name}", [run.rate for run in each], "/s") for name, each in runs.items()
             )
-            yield from (ours, theirs, Figure("against the textbook", [ours.value / theirs.value], "x", ("at least", 5)))
-            peaks_mb += [run.peak_mb for run in runs["outboxd"]]
+            yield from (keyed, keyless, theirs)
+            for name, ours in [("against the textbook", keyed), ("the same without keys", keyless)]:
+                yield Figure(name, [ours.value / theirs.value], "x", ("at least", 5))
+            peaks_mb += [run.peak_mb for each in runs.values() for run in each]
     yield Figure("peak memory, highest of all runs", [max(peaks_mb)], "MB", ("at most", 50))

@@ -394,7 +394,10 @@ static bool convert_value(Db *db, PGresult *result, int row, int column, GError 
     if (converted != NULL)
         return PQsetvalue(result, row, column, PQgetvalue(converted, 0, 0), PQgetlength(converted, 0, 0)) ||
                db_fail(error, DB_ERROR_FAILED, "out of memory", NULL);
-    return is_untranslatable(failure) || db_fail(error, (DbError)failure->code, failure->message, NULL);
+    if (is_untranslatable(failure))
+        return true;
+    g_propagate_error(error, g_steal_pointer(&failure));
+    return false;
 }
 
 /* Encodings such as WIN1252 hold bytes that UTF-8 has no character for. Only the values with one stay as they are. */

@@ -1,7 +1,10 @@
 /*
- * Batches of one consumer take turns at their statements, since each locks many rows in no useful order. Once there has
- * been a deadlock all the same, those of all consumers do. A turn that is not had soon is done without, so a batch that
- * hangs stops no other.
+ * A batch locks many rows in no useful order, so two that share rows are likely to deadlock.
+ *
+ * 1. Batches run side by side, but wait only a moment for a lock, so that a collision costs little.
+ * 2. After a collision, a route's batches take turns at their statements for a while.
+ * 3. After a deadlock in spite of that, the batches of all routes to the database do.
+ * 4. A turn that is not had soon is done without, so a batch that hangs stops no other.
  */
 #include "sink/sql/batch.h"
 
@@ -11,6 +14,10 @@
 #include "apply/error.h"
 #include "sink/event.h"
 
+#define HOPEFUL_LOCK_WAIT_US (50 * MILLISECOND)
+/* Longer than PostgreSQL takes to look for a deadlock, which would otherwise pass for a busy row. */
+#define LOCK_WAIT_US (2 * SECOND)
+#define TAKING_TURNS_US MINUTE
 #define MAX_PAUSE_US (20 * MILLISECOND)
 
 static InboxEntry *entries_of(const Delivery *delivery)
@@ -89,25 +96,36 @@ static bool adapt(Application *application, bool deadlocked, const GError *error
     return deadlocked || application->stage < STAGE_STATEMENTS;
 }
 
-void sql_batch_apply(Db *db, Target *target, Application *application, int64_t timeout_us, Delivery *delivery)
+static Turn first_turn(const SqlRoute *route, size_t count)
 {
-    g_autofree InboxEntry *entries = entries_of(delivery);
-    application->messages = (const Message *const *)delivery->messages;
-    application->entries = entries;
-    application->count = delivery->count;
-    application->turn = delivery->count == 1 ? TURN_NONE : target_is_contended(target) ? TURN_OF_ALL : TURN_OF_CONSUMER;
+    if (count == 1)
+        return TURN_NONE;
+    if (target_is_contended(route->target))
+        return TURN_OF_ALL;
+    return g_get_monotonic_time() < route->takes_turns_until_us ? TURN_OF_CONSUMER : TURN_NONE;
+}
 
-    int64_t deadline_us = g_get_monotonic_time() + timeout_us;
+static void attempt_until_settled(SqlRoute *route, Db *db, Application *application, Delivery *delivery)
+{
+    int64_t deadline_us = g_get_monotonic_time() + route->timeout_us;
+    bool hopeful = application->count > 1 && application->turn == TURN_NONE;
     for (unsigned attempt = 0;; attempt++) {
         g_autoptr(GError) error = NULL;
         int64_t deadlocks = db_deadlock_count(db);
+        db_limit_lock_wait(db, hopeful ? HOPEFUL_LOCK_WAIT_US : LOCK_WAIT_US);
         if (apply_once(db, application, &error)) {
             delivery->outcome = OUTCOME_ACKNOWLEDGED;
             return;
         }
+        if (hopeful && g_error_matches(error, DB_ERROR, DB_ERROR_CONFLICT)) {
+            hopeful = false;
+            application->turn = TURN_OF_CONSUMER;
+            route->takes_turns_until_us = g_get_monotonic_time() + TAKING_TURNS_US;
+            continue;
+        }
         bool deadlocked = db_deadlock_count(db) > deadlocks;
         if (deadlocked)
-            target_note_deadlock(target);
+            target_note_deadlock(route->target);
         if (!adapt(application, deadlocked, error) || (attempt > 0 && g_get_monotonic_time() >= deadline_us)) {
             judge(application, deadlocked, error, delivery);
             return;
@@ -116,4 +134,21 @@ void sql_batch_apply(Db *db, Target *target, Application *application, int64_t t
         if (attempt > 0 || deadlocked)
             g_usleep((gulong)g_random_int_range(0, MAX_PAUSE_US));
     }
+}
+
+void sql_batch_apply(SqlRoute *route, Db *db, const char *consumer, Delivery *delivery)
+{
+    g_autofree InboxEntry *entries = entries_of(delivery);
+    Application application = {
+        .program = route->program,
+        .consumer = consumer,
+        .messages = (const Message *const *)delivery->messages,
+        .entries = entries,
+        .count = delivery->count,
+        .turn = first_turn(route, delivery->count),
+        .expect_duplicates = route->met_duplicates, /* they come in runs */
+    };
+    attempt_until_settled(route, db, &application, delivery);
+    route->met_duplicates = application.duplicates > 0;
+    db_limit_lock_wait(db, LOCK_WAIT_US);
 }

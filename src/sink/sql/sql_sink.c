@@ -1,20 +1,16 @@
 /* Delivery by running a route's statements in a database, once for each message (G8). */
 #include <inttypes.h>
-#include <stdatomic.h>
 
 #include "sink/sink_type.h"
 #include "sink/sql/batch.h"
 
-/* Longer than PostgreSQL takes to look for a deadlock, which would otherwise pass for a busy row. */
-#define LOCK_WAIT_US (2 * SECOND)
 #define SLOW_US SECOND
 
 typedef struct {
     const RouteConfig *route;
     Program *program;
-    Target *target;
+    SqlRoute batches;
     Tenant tenant;
-    atomic_bool met_duplicates; /* in the last batch; they come in runs */
     GMutex lock;
     GHashTable *consumers; /* by installation and first name */
 } SqlSink;
@@ -51,13 +47,10 @@ static void deliver(SqlSink *sql, Db *db, Delivery *delivery)
 {
     g_autoptr(GError) error = NULL;
     g_autofree char *consumer = consumer_for(sql, db, delivery, &error);
-    if (consumer == NULL) {
+    if (consumer != NULL)
+        sql_batch_apply(&sql->batches, db, consumer, delivery);
+    else
         sql_batch_refuse(error, delivery);
-        return;
-    }
-    Application application = {sql->program, consumer, .expect_duplicates = sql->met_duplicates};
-    sql_batch_apply(db, sql->target, &application, sql->route->sql->timeout_us, delivery);
-    sql->met_duplicates = application.duplicates > 0;
 }
 
 /* It stops nothing: other routes must run, and the table may be about to be made. */
@@ -79,7 +72,6 @@ static bool run_job(TargetJob *target_job, Db *db, const GError *why_not)
     }
     int64_t started_us = g_get_monotonic_time();
     db_set_timeout(db, sql->route->sql->timeout_us);
-    db_limit_lock_wait(db, LOCK_WAIT_US);
     if (job->delivery != NULL)
         deliver(sql, db, job->delivery);
     else
@@ -102,7 +94,7 @@ static void start(void *state, G_GNUC_UNUSED Sender *sender, Sink *sink, Deliver
     SqlJob *job = g_new(SqlJob, 1);
     int64_t start_by_us = g_get_monotonic_time() + sql->route->sql->timeout_us;
     *job = (SqlJob){{run_job, end_job, &sql->tenant, start_by_us}, sink, delivery};
-    target_submit(sql->target, &job->job);
+    target_submit(sql->batches.target, &job->job);
 }
 
 static void greet(Sink *sink)
@@ -118,7 +110,9 @@ static void *open_sink(Senders *senders, const Config *config, const RouteConfig
     if (program == NULL)
         return NULL;
     SqlSink *sql = g_new(SqlSink, 1);
-    *sql = (SqlSink){route, program, targets_get(senders_targets(senders), url),
+    *sql = (SqlSink){route,
+                     program,
+                     {program, targets_get(senders_targets(senders), url), route->sql->timeout_us},
                      .consumers = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free)};
     g_mutex_init(&sql->lock);
     return sql;
