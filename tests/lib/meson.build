@@ -1,4 +1,4 @@
-# For tests/test_library.py. Running it without commands checks that it loads, and makes `meson test` build it.
+# For tests/test_library.py. Running it without arguments checks that it loads, and makes `meson test` build it.
 test('library_shell', executable('shell', 'shell.c', 'failing_malloc.c',
   include_directories: '../../lib', link_with: client_libraries, dependencies: [client_databases, dependency('threads')]),
-  args: ['sqlite', ':memory:'], depends: client_archives)
+  depends: client_archives)

@@ -159,7 +159,7 @@ static Command parse(char *line)
 int main(int argc, char **argv)
 {
     if (argc < 3)
-        return 2;
+        return puts("the libraries have loaded") < 0;
     Session session = session_open(argv + 1);
     char *line = NULL;
     long failing = 0;
