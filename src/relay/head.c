@@ -128,8 +128,8 @@ static int64_t poll_delay(const Head *head)
     const Source *source = head->source;
     int64_t now_us = context_now(source->context);
     int64_t took_us = MIN(now_us - head->work.job.submitted_at_us, SECOND);
-    /* Where writers take turns, the application gets at least as much time as we took. */
-    int64_t turn_us = head->work.single_writer ? took_us : 0;
+    /* Where writers take turns, the application gets one: a job holds the lock for about half of its time. */
+    int64_t turn_us = head->work.single_writer ? took_us / 2 : 0;
     if (head->wants_refresh || head->wants_register || head->work.refresh)
         return 0;
     if (head->work.more)
