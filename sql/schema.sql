@@ -58,15 +58,21 @@ CREATE TABLE IF NOT EXISTS outbox_log (
     seq {seq} NOT NULL PRIMARY KEY, -- dense; logged_at never falls as it rises
     {message_definition}
 ){table_options};
-CREATE INDEX IF NOT EXISTS outbox_log_id ON outbox_log (id);
 CREATE INDEX IF NOT EXISTS outbox_log_key ON outbox_log {key_index};
 
 CREATE TABLE IF NOT EXISTS outbox_archive (
     seq {seq} NOT NULL PRIMARY KEY,
     {message_definition}
 ){table_options};
-CREATE INDEX IF NOT EXISTS outbox_archive_id ON outbox_archive (id);
 CREATE INDEX IF NOT EXISTS outbox_archive_key ON outbox_archive {key_index};
+
+-- In place of an index on id: the log or the archive has an entry with this id / 1024 and this seq / 1024.
+CREATE TABLE IF NOT EXISTS outbox_block (
+    id_block BIGINT NOT NULL,
+    seq_block BIGINT NOT NULL,
+    PRIMARY KEY (id_block, seq_block)
+){table_options};
+CREATE INDEX IF NOT EXISTS outbox_block_age ON outbox_block (seq_block);
 
 -- Messages that a route could not deliver in passing: failed, delayed, slow, or behind another of their key.
 CREATE TABLE IF NOT EXISTS outbox_retry (

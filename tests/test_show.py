@@ -76,3 +76,21 @@ def test_unknown_id_or_key_is_named(database, outboxd):
         ((), 2, "either a message id or --key"),
     ]:
         assert named in outboxd.run("show", "--db", database.url, *arguments, expect=status).stderr
+
+
+def test_message_is_found_by_its_id_however_far_from_its_neighbours_it_was_sequenced(lab, database, receiver, outboxd):
+    lab.configure(database, receiver, {"hook": {"http": {"batch": 500}}})
+    relay = outboxd.start()
+    database.enqueue(key="first")
+    database.enqueue_many(2100)
+    database.enqueue(key="last")
+    database.wait_for_status(msg_key="last", status="SUCCESS")
+    for row_id in (-5000, 7, 2**40):
+        database.enqueue(key=f"id {row_id}", id=row_id)
+        database.wait_for_status(msg_key=f"id {row_id}", status="SUCCESS")
+    relay.stop()
+    keyed = [row for row in database.status() if row.msg_key]
+    assert len(keyed) == 5
+    for row in keyed:
+        [message] = report(outboxd, "show", row.message_id)["messages"]
+        assert (message["kept_in"], routes_of(message)["hook"]["status"]) == ("log", "SUCCESS")

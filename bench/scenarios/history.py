@@ -44,6 +44,7 @@ def _multiply(database: Database, count: int) -> None:
     ]
     with ThreadPoolExecutor() as pool:
         list(pool.map(database.query, copies))
+    database.query(f"INSERT INTO outbox_block SELECT n, n FROM generate_series(1, {count // 1024}) n")
     database.query("DELETE FROM outbox_log WHERE seq = 1")
     database.query(f"UPDATE outbox_lease SET position_seq = CASE route_id WHEN -2 THEN {archived} ELSE {count} END")
     database.query(f"ALTER TABLE outbox_message ALTER id RESTART WITH {count + 1}")

@@ -3,6 +3,7 @@
 #include "core/topic.h"
 #include "relay/batch_size.h"
 #include "relay/scan.h"
+#include "store/blocks.h"
 #include "store/changes.h"
 #include "store/columns.h"
 #include "store/erasure.h"
@@ -20,7 +21,9 @@ struct Sequencer {
     Catalog *catalog;
     Scan *scan;
     size_t batch_rows;
-    int64_t logged_at_us;     /* of the head; 0 until it is read */
+    int64_t logged_at_us; /* of the head; 0 until it is read */
+    bool has_moved;
+    int64_t head_id;          /* once it has moved */
     GHashTable *known_topics; /* each is in outbox_topic; the value tells whether a route takes it */
 };
 
@@ -107,6 +110,7 @@ static bool move_batch(Db *db, void *data, GError **error)
     LeaseRow expected = {sequencer->lease, .position = batch->head, .version = sequencer->catalog->version};
     return lease_advance(db, &expected, batch->head + batch->ids->len, error) &&
            intake_move(db, batch->ids, batch->head, sequencer->logged_at_us, error) &&
+           blocks_note(db, batch->ids, batch->head, sequencer->has_moved ? &sequencer->head_id : NULL, error) &&
            topics_add(db, sequencer->catalog, batch->new_topics, error) && write_unrouted(db, batch, error);
 }
 
@@ -141,6 +145,8 @@ bool sequencer_step(Sequencer *sequencer, Db *db, int64_t *head, bool *more, GEr
         return false;
 
     *head += ids->len;
+    sequencer->has_moved = true;
+    sequencer->head_id = numbers_at(ids, ids->len - 1);
     *more = ids->len < offered || offered == sequencer->batch_rows;
     scan_moved(sequencer->scan, ids);
     sequencer->batch_rows = batch_rows_next(sequencer->batch_rows, offered, ids->len);

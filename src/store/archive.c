@@ -1,5 +1,6 @@
 #include "store/archive.h"
 
+#include "store/blocks.h"
 #include "store/columns.h"
 #include "store/log.h"
 #include "store/removal.h"
@@ -78,6 +79,8 @@ static int64_t move_entries(Db *db, const Batch *batch, GError **error)
 
 static int64_t delete_entries(Db *db, const Batch *batch, GError **error)
 {
+    if (!blocks_forget(db, last_of(batch, FOUND_SEQ), error))
+        return -1;
     return db_change(db, &DELETE_ARCHIVED,
                      DB_ARGS(db_int(db_rows_int(batch->rows, 0, FOUND_SEQ)), db_int(last_of(batch, FOUND_SEQ))), error);
 }

@@ -2,6 +2,7 @@ store_dep = declare_dependency(
   link_with: static_library('store',
     'alerts.c',
     'archive.c',
+    'blocks.c',
     'catalog.c',
     'changes.c',
     'checkpoint.c',

@@ -1,5 +1,6 @@
 #include "store/trace.h"
 
+#include "store/blocks.h"
 #include "store/queues.h"
 
 #define NAMES "substr(topic, 1, 256), substr(msg_key, 1, 513), "
@@ -10,8 +11,8 @@
 
 // clang-format off
 static const DbQuery MESSAGE = {
-    "SELECT 1, seq, " CONTENT "deliver_at" NO_ROUTE THIS_IN("outbox_log")
-    "SELECT 2, seq, " CONTENT "deliver_at" NO_ROUTE THIS_IN("outbox_archive")
+    "SELECT 1, seq, " CONTENT "deliver_at" NO_ROUTE " FROM outbox_log WHERE seq = $3 UNION ALL "
+    "SELECT 2, seq, " CONTENT "deliver_at" NO_ROUTE " FROM outbox_archive WHERE seq = $3 UNION ALL "
     "SELECT 3, seq, " CONTENT "deliver_at, route_id, due_at, 0" ATTEMPTS THIS_IN("outbox_retry")
     "SELECT 4, seq, " CONTENT "deliver_at, route_id, died_at, 0" ATTEMPTS THIS_IN("outbox_dead")
     "SELECT 5, seq, " NAMES "NULL, 0, 0, route_id, ended_at, discarded" ATTEMPTS THIS_IN("outbox_history")
@@ -37,9 +38,19 @@ static const DbQuery PROGRESS = {
     " (SELECT COUNT(*) FROM outbox_instance WHERE instance_id = owner_id AND expires_at > {now}), throttled_by"
     " FROM outbox_lease ORDER BY route_id, shard"};
 
+static DbRows *read_places(Db *db, MessageOrigin origin, int64_t seq, GError **error)
+{
+    return db_run(db, &MESSAGE, DB_ARGS(db_int(origin.row_id), db_int(origin.created_at_us), db_int(seq)), error);
+}
+
 DbRows *trace_message(Db *db, MessageOrigin origin, GError **error)
 {
-    return db_run(db, &MESSAGE, DB_ARGS(db_int(origin.row_id), db_int(origin.created_at_us)), error);
+    /* The intake comes first: a message that has left it by then is found in the log. */
+    g_autoptr(DbRows) rows = read_places(db, origin, 0, error);
+    if (rows == NULL || (db_rows_count(rows) > 0 && db_rows_int(rows, 0, 0) == PLACE_INTAKE))
+        return g_steal_pointer(&rows);
+    int64_t seq = blocks_find(db, origin, error);
+    return seq >= 0 ? read_places(db, origin, seq, error) : NULL;
 }
 
 GArray *trace_key(Db *db, const char *key, size_t max_messages, GError **error)
