@@ -67,12 +67,15 @@ def test_money_keeps_its_digits(bank, count):
     is_sqlite = bank.target.dialect == "sqlite"
     bank.target.query(f"CREATE TABLE money (stored_as TEXT, total {'INTEGER' if is_sqlite else 'DECIMAL(40, 10)'})")
     bank.target.query("INSERT INTO money VALUES ('', 0)")
-    bank.configure({"add": bank.route("UPDATE money SET stored_as = :exact, total = total + :number + :text")})
+    add = (
+        "UPDATE money SET stored_as = :exact, total = total + :number + :text + COALESCE(:text, 0 * total) + ABS(:text)"
+    )
+    bank.configure({"add": bank.route(add)})
     amount = "9007199254740993" if is_sqlite else "9007199254740993.0000000001"
     for _ in range(count):
         bank.source.enqueue(f'{{"exact": 12345678901234567890.10, "number": {amount}, "text": "{amount}"}}')
     bank.drain()
-    assert bank.target.query("SELECT * FROM money") == [("12345678901234567890.10", 2 * count * Decimal(amount))]
+    assert bank.target.query("SELECT * FROM money") == [("12345678901234567890.10", 4 * count * Decimal(amount))]
 
 
 def test_bad_messages_fail_alone_and_change_nothing(bank):

@@ -6,6 +6,7 @@ apply_dep = declare_dependency(
     'program.c',
     'scan.c',
     'token.c',
-    'value.c',
+    'use.c',
+  'value.c',
     dependencies: store_dep),
   dependencies: store_dep)

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "apply/token.h"
+#include "apply/use.h"
 #include "core/error.h"
 
 #define refuse(error, ...) outbox_fail(error, OUTBOX_ERROR_USAGE, __VA_ARGS__)
@@ -12,6 +13,7 @@ typedef struct {
     GString *sql;
     size_t code_length; /* of sql, without the comments and spaces at its end */
     GArray *placeholders;
+    Uses *uses;
     size_t count;
     GPtrArray *words; /* in upper case */
     Bytes previous;   /* the last token that was not space */
@@ -32,18 +34,6 @@ GArray *placeholders_new(void)
     GArray *placeholders = g_array_new(false, false, sizeof(Placeholder));
     g_array_set_clear_func(placeholders, placeholder_clear);
     return placeholders;
-}
-
-static bool is(Bytes token, const char *text)
-{
-    return token.length == strlen(text) && g_ascii_strncasecmp(token.data, text, token.length) == 0;
-}
-
-static Use use_beside(Bytes token)
-{
-    if (token.length == 1 && strchr("+-*/%", *token.data) != NULL)
-        return USE_COMPUTED;
-    return is(token, "<") || is(token, "<=") || is(token, ">") || is(token, ">=") ? USE_COMPARED : USE_OTHER;
 }
 
 /* Reads `word` or "any text" into a step. Returns its end, or NULL if there is none. */
@@ -90,13 +80,14 @@ static const char *take_placeholder(Scan *scan, const char *at)
         return NULL;
     for (const char *next = NULL; (next = read_step(end, path)) != NULL;)
         end = next;
-    Placeholder placeholder = {g_strndup(at, (size_t)(end - at)), (char **)g_ptr_array_steal(path, NULL),
-                               use_beside(scan->previous)};
+    Placeholder placeholder = {g_strndup(at, (size_t)(end - at)), (char **)g_ptr_array_steal(path, NULL)};
     g_array_append_val(scan->placeholders, placeholder);
     scan->count++;
+    /* For a lone argument of ABS and its like, PostgreSQL would infer floating point. */
+    bool needs_type = uses_opened_calculation(scan->uses) && end[strspn(end, " \t\r\n")] == ')';
     /* Each has a number of its own, so that PostgreSQL infers a type for each. */
     if (scan->dialect == DB_POSTGRES)
-        g_string_append_printf(scan->sql, " $%zu ", scan->count);
+        g_string_append_printf(scan->sql, " $%zu%s ", scan->count, needs_type ? "::numeric" : "");
     else
         g_string_append(scan->sql, " ? ");
     return end;
@@ -122,16 +113,12 @@ static bool take_token(Scan *scan, const char **at, GError **error)
         g_string_append_len(scan->sql, token.data, (gssize)token.length);
         return true;
     }
-    if (is(token, ";"))
+    if (token_is(token, ";"))
         return scan->ended = true;
     if (scan->ended)
         return refuse(error, "it is more than one statement\nhint: give each its own \"run\"");
 
-    if (scan->after_placeholder) {
-        Placeholder *last = &g_array_index(scan->placeholders, Placeholder, scan->placeholders->len - 1);
-        last->use = MAX(last->use, use_beside(token));
-    }
-    const char *name_end = is(token, ":") && !is_slice(scan) ? take_placeholder(scan, *at) : NULL;
+    const char *name_end = token_is(token, ":") && !is_slice(scan) ? take_placeholder(scan, *at) : NULL;
     if (name_end != NULL)
         *at = name_end;
     else if (kind == TOKEN_SIGN && is_servers_placeholder(scan->dialect, start))
@@ -140,8 +127,9 @@ static bool take_token(Scan *scan, const char **at, GError **error)
         g_string_append_len(scan->sql, token.data, (gssize)token.length);
     if (kind == TOKEN_WORD)
         g_ptr_array_add(scan->words, g_ascii_strup(token.data, (gssize)token.length));
+    uses_take(scan->uses, token);
     scan->after_placeholder = name_end != NULL;
-    scan->brackets += is(token, "[") - is(token, "]");
+    scan->brackets += token_is(token, "[") - token_is(token, "]");
     scan->previous = token;
     scan->code_length = scan->sql->len;
     return true;
@@ -182,7 +170,8 @@ bool scan_statement(DbDialect dialect, const char *text, int64_t expect_rows, Db
 {
     g_autoptr(GString) sql = g_string_new(NULL);
     g_autoptr(GPtrArray) words = g_ptr_array_new_null_terminated(1, g_free, true);
-    Scan scan = {dialect, sql, .placeholders = placeholders, .words = words};
+    g_autoptr(Uses) uses = uses_new(dialect, placeholders);
+    Scan scan = {dialect, sql, .placeholders = placeholders, .uses = uses, .words = words};
     for (const char *at = text; *at != '\0';) {
         if (!take_token(&scan, &at, error))
             return false;

@@ -5,8 +5,8 @@
 
 typedef enum {
     USE_OTHER,
-    USE_COMPARED, /* right beside <, <=, > or >= */
-    USE_COMPUTED, /* right beside +, -, *, / or % */
+    USE_COMPARED, /* it may be an operand of <, <=, > or >= */
+    USE_COMPUTED, /* or of arithmetic */
 } Use;
 
 typedef struct {

@@ -9,6 +9,11 @@ bool token_is_word_byte(char byte)
     return g_ascii_isalnum(byte) || byte == '_' || (unsigned char)byte >= 0x80;
 }
 
+bool token_is(Bytes token, const char *text)
+{
+    return token.length == strlen(text) && g_ascii_strncasecmp(token.data, text, token.length) == 0;
+}
+
 static const char *skip_quoted(const char *at, bool backslash_escapes)
 {
     char quote = *at++;

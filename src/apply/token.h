@@ -15,3 +15,6 @@ bool token_is_word_byte(char byte);
 
 /* The token that starts at *at, which is not the end. Moves *at past it. */
 TokenKind token_next(DbDialect dialect, const char **at);
+
+/* In any case. */
+bool token_is(Bytes token, const char *text);

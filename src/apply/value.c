@@ -1,5 +1,6 @@
 #include "apply/value.h"
 
+#include <float.h>
 #include <string.h>
 
 #include "apply/error.h"
@@ -127,6 +128,15 @@ static bool fits_mysql_decimal(const char *number)
     return strpbrk(digits, "eE") == NULL && places <= MYSQL_DECIMAL_PLACES && whole + places <= MYSQL_DECIMAL_DIGITS;
 }
 
+/* Two such numbers compare as their doubles do. */
+static bool fits_double(const char *number)
+{
+    size_t digits = 0;
+    for (const char *at = number + strspn(number, "-0."); *at != '\0'; at++)
+        digits += *at != '.';
+    return strpbrk(number, "eE") == NULL && digits <= DBL_DIG;
+}
+
 static bool bind_number(DbDialect dialect, const Placeholder *placeholder, const char *written, GStringChunk *storage,
                         DbArg *arg, GError **error)
 {
@@ -136,6 +146,11 @@ static bool bind_number(DbDialect dialect, const Placeholder *placeholder, const
         return true;
     if (strchr(number, '.') == NULL && g_ascii_string_to_signed(number, 10, INT64_MIN, INT64_MAX, &arg->integer, NULL))
         arg->type = DB_ARG_INT;
+    else if (dialect == DB_SQLITE && placeholder->use != USE_OTHER &&
+             (placeholder->use == USE_COMPUTED || !fits_double(number)))
+        return apply_fail(error, APPLY_ERROR_FIELD,
+                          "bad field: SQLite would round :%s; send a whole number, or write CAST(:%s AS REAL)",
+                          placeholder->name, placeholder->name);
     /* SQLite has no decimals. Text keeps the digits where it is stored, but is greater than every number. */
     else if (dialect == DB_SQLITE ? placeholder->use != USE_OTHER : fits_mysql_decimal(number))
         arg->type = DB_ARG_DECIMAL;
@@ -148,6 +163,14 @@ static bool bind_number(DbDialect dialect, const Placeholder *placeholder, const
 static bool is_number(Bytes text)
 {
     return (*text.data == '-' || g_ascii_isdigit(*text.data)) && json_is_one_value(text);
+}
+
+/* Such as "+1.50" or " .5", which MySQL reads as a double. Other text may be a date, or else MySQL refuses it. */
+static bool resembles_number(const char *text)
+{
+    char *end = NULL;
+    g_ascii_strtod(text, &end);
+    return end[strspn(end, " \t\r\n\v\f")] == '\0';
 }
 
 bool value_of_field(DbDialect dialect, const Placeholder *placeholder, Bytes root, GStringChunk *storage, DbArg *arg,
@@ -171,7 +194,8 @@ bool value_of_field(DbDialect dialect, const Placeholder *placeholder, Bytes roo
         return bind_number(dialect, placeholder, arg->bytes.data, storage, arg, error);
     if ((first == 't' || first == 'f') && dialect != DB_POSTGRES)
         *arg = db_int(first == 't');
-    else if (must_be_number && dialect == DB_SQLITE)
-        return apply_fail(error, APPLY_ERROR_FIELD, "bad field: :%s is not a number", placeholder->name);
+    else if (must_be_number && (dialect == DB_SQLITE || resembles_number(arg->bytes.data)))
+        return apply_fail(error, APPLY_ERROR_FIELD, "bad field: :%s is not a number as JSON writes one",
+                          placeholder->name);
     return true;
 }
