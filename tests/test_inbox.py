@@ -108,7 +108,7 @@ def test_consumer_survives_renames_a_new_source_and_a_drop(lab, bank):
         bank.configure({name: bank.route(renamed_from=former)})
         bank.drain()
     bank.outboxd.run("route", "drop", "third")
-    bank.configure({"third": bank.route(start="earliest")})
+    bank.configure({"third": bank.route()})
     bank.drain()
     replay(bank, "third")
 
@@ -176,3 +176,18 @@ def test_rewind_past_what_the_inbox_has_forgotten_is_refused(bank):
     bank.outboxd.run("route", "rewind", "credit", bank.status()[1].message_id)
     bank.drain()
     assert bank.total() == 11
+
+
+@pytest.mark.no_audit  # The message's only route is dropped.
+def test_dropped_route_cannot_start_again_before_what_the_inbox_has_forgotten(bank):
+    bank.credit(1)
+    bank.drain()
+    bank.configure(retention={"inbox": "1s"})
+    wait_until(lambda: bank.outboxd.run("archive") and bank.target.count("outbox_inbox") == 0)
+    bank.outboxd.run("route", "drop", "credit")
+    bank.configure({"credit": bank.route(start="earliest")})
+    assert "could take effect twice" in bank.outboxd.run("run", "--drain", expect=2).stderr
+    bank.configure()
+    bank.drain()
+    assert "could take effect twice" in bank.outboxd.run("route", "rewind", "credit", "earliest", expect=1).stderr
+    assert bank.total() == 1

@@ -64,13 +64,26 @@ typedef struct {
     bool changed;
 } Registration;
 
-static bool add_route(Db *db, Registration *registration, const RouteConfig *route, GError **error)
+/* Only a rewind asks the inbox whether it still knows the messages that the dropped route delivered. */
+static bool may_repeat_effects(const Config *config, const StoredRoute *dropped)
+{
+    return dropped != NULL && (dropped->first_name != NULL || config->retention.inbox_us != NEVER);
+}
+
+/* `dropped` is the route that had its name before, or NULL. */
+static bool add_route(Db *db, Registration *registration, const RouteConfig *route, const StoredRoute *dropped,
+                      GError **error)
 {
     registration->changed = true;
     int64_t position = registration->head;
     if (route->start_us != ROUTE_START_HEAD &&
         !log_position_at(db, route->start_us, registration->head, &position, error))
         return false;
+    if (position < registration->head && may_repeat_effects(registration->config, dropped))
+        return outbox_fail(error, OUTBOX_ERROR_USAGE,
+                           "route %s was dropped, and from its \"start\" messages could take effect twice\n"
+                           "hint: take out \"start\", and then use `outboxd route rewind`, which checks the inbox",
+                           route->name);
     int64_t id = next_id(db, &NEXT_ROUTE_ID, error);
     return id > 0 &&
            db_change(db, &ADD_ROUTE, DB_ARGS(db_int(id), db_text(route->name), db_int(route->shards)), error) >= 0 &&
@@ -120,7 +133,7 @@ static bool register_route(Db *db, Registration *registration, const Catalog *ca
             return false;
     }
     return is_live(stored) ? widen(db, registration, stored, route->topics, error)
-                           : add_route(db, registration, route, error);
+                           : add_route(db, registration, route, stored, error);
 }
 
 /* A quick `--db --to` beside a real deployment would copy all of its traffic, and leave a route that nobody serves. */
