@@ -7,6 +7,7 @@ db_dep = declare_dependency(
     'mysql_connect.c',
     'postgres.c',
     'postgres_connect.c',
+    'postgres_result.c',
     'rows.c',
     'script.c',
     'sqlite.c',

@@ -6,25 +6,11 @@
 #include <string.h>
 
 #include "db/postgres_connect.h"
-#include "db/rows.h"
-
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(PGresult, PQclear)
-
-enum {
-    OID_UNKNOWN = 0,
-    OID_BOOL = 16,
-    OID_BYTEA = 17,
-    OID_INT8 = 20,
-    OID_INT2 = 21,
-    OID_INT4 = 23,
-    OID_TEXT = 25,
-    OID_NUMERIC = 1700,
-};
+#include "db/postgres_result.h"
 
 #define BINARY_FORMAT 1
 /* A pooler that tracks prepared statements renames them, and understands only this form. */
 #define DROP_NAMES "DEALLOCATE ALL"
-#define DEADLOCK_STATE "40P01"
 
 typedef struct {
     PostgresTarget target;
@@ -34,50 +20,6 @@ typedef struct {
     bool may_scan;
     bool has_names; /* of prepared statements, to be dropped before the transaction lets go of the server */
 } Postgres;
-
-static DbError classify(const char *state)
-{
-    static const struct {
-        const char *prefix;
-        DbError code;
-    } STATES[] = {
-        {"23505", DB_ERROR_UNIQUE},          {"42P01", DB_ERROR_NO_TABLE},    {"40001", DB_ERROR_CONFLICT},
-        {DEADLOCK_STATE, DB_ERROR_CONFLICT}, {"55P03", DB_ERROR_CONFLICT},    {"08", DB_ERROR_UNAVAILABLE},
-        {"25006", DB_ERROR_UNAVAILABLE},     {"25P03", DB_ERROR_UNAVAILABLE}, {"53", DB_ERROR_UNAVAILABLE},
-        {"57", DB_ERROR_UNAVAILABLE},        {"40003", DB_ERROR_UNAVAILABLE}, {"42501", DB_ERROR_REFUSED},
-    };
-    for (size_t i = 0; i < G_N_ELEMENTS(STATES); i++) {
-        if (g_str_has_prefix(state, STATES[i].prefix))
-            return STATES[i].code;
-    }
-    return DB_ERROR_FAILED;
-}
-
-static bool fail_with_connection(const Postgres *postgres, GError **error)
-{
-    const char *text = PQerrorMessage(postgres->connection);
-    g_autofree char *message =
-        g_strdup_printf("lost the connection to PostgreSQL: %.*s", (int)strcspn(text, "\n"), text);
-    return db_fail(error, DB_ERROR_UNAVAILABLE, message, NULL);
-}
-
-static bool fail_with_result(const Postgres *postgres, const PGresult *result, GError **error)
-{
-    const char *state = PQresultErrorField(result, PG_DIAG_SQLSTATE);
-    const char *text = PQresultErrorField(result, PG_DIAG_MESSAGE_PRIMARY);
-    if (state == NULL || text == NULL)
-        return fail_with_connection(postgres, error);
-    /* Data exceptions quote the value. */
-    size_t length = g_str_has_prefix(state, "22") ? strcspn(text, ":\"") : strlen(text);
-    if (length < strlen(text) && g_str_equal(state, "22003")) {
-        text = "a number is out of range";
-        length = strlen(text);
-    }
-    g_autofree char *message = g_strdup_printf("%.*s (SQLSTATE %s)", (int)length, text, state);
-    bool broken = PQstatus(postgres->connection) == CONNECTION_BAD;
-    DbError kind = broken ? DB_ERROR_UNAVAILABLE : classify(state);
-    return db_fail(error, kind, message, kind == DB_ERROR_REFUSED ? DB_RIGHTS_HINT : NULL);
-}
 
 static bool queue(Postgres *postgres, const char *sql, const GArray *parameters)
 {
@@ -174,14 +116,9 @@ static bool await_result(const Db *db, GError **error)
         if (unsent >= 0 && db_wait(db, PQsocket(postgres->connection), POLLIN | (unsent ? POLLOUT : 0), error) == 0)
             return false;
         if (unsent < 0 || !PQconsumeInput(postgres->connection))
-            return fail_with_connection(postgres, error);
+            return postgres_fail_with_connection(postgres->connection, error);
     }
     return true;
-}
-
-static int64_t row_count(PGresult *result)
-{
-    return g_ascii_strtoll(PQcmdTuples(result), NULL, 10);
 }
 
 /* What to keep of the answers, from that of statement number `first`, which counts from 1. */
@@ -198,12 +135,12 @@ static bool exchange(Db *db, Wanted wanted, GError **error)
     Postgres *postgres = db->state;
     postgres->queued = 0;
     if (!PQpipelineSync(postgres->connection))
-        return fail_with_connection(postgres, error);
+        return postgres_fail_with_connection(postgres->connection, error);
     g_autoptr(GError) refusal = NULL;
     for (unsigned answered = 0;;) {
         g_autoptr(GError) breakage = NULL;
         if (await_result(db, &breakage) && PQstatus(postgres->connection) == CONNECTION_BAD)
-            fail_with_connection(postgres, &breakage);
+            postgres_fail_with_connection(postgres->connection, &breakage);
         if (breakage != NULL)
             return db_fail(error, DB_ERROR_UNAVAILABLE, (refusal != NULL ? refusal : breakage)->message, NULL);
 
@@ -213,61 +150,18 @@ static bool exchange(Db *db, Wanted wanted, GError **error)
         if (PQresultStatus(result) == PGRES_PIPELINE_SYNC)
             break;
         if (PQresultStatus(result) == PGRES_FATAL_ERROR && refusal == NULL) {
-            fail_with_result(postgres, result, &refusal);
-            db->deadlock_count += g_strcmp0(PQresultErrorField(result, PG_DIAG_SQLSTATE), DEADLOCK_STATE) == 0;
+            postgres_fail_with_result(postgres->connection, result, &refusal);
+            db->deadlock_count += postgres_is_deadlock(result);
         }
         if (++answered == wanted.first && wanted.result != NULL)
             *wanted.result = g_steal_pointer(&result);
         else if (answered >= wanted.first && answered - wanted.first < wanted.count)
-            wanted.counts[answered - wanted.first] = row_count(result);
+            wanted.counts[answered - wanted.first] = postgres_row_count(result);
     }
     if (refusal == NULL)
         return true;
     g_propagate_error(error, g_steal_pointer(&refusal));
     return false;
-}
-
-static int64_t read_big_endian(const char *data, size_t length)
-{
-    uint64_t value = (data[0] & 0x80) != 0 ? UINT64_MAX : 0;
-    for (size_t i = 0; i < length; i++)
-        value = value << 8 | (uint8_t)data[i];
-    return (int64_t)value;
-}
-
-/* The whole part of a NUMERIC: 16-bit words for the digit count, weight, sign and scale, then digits in base 10000. */
-static int64_t read_numeric(const char *data)
-{
-    int64_t digits = read_big_endian(data, 2);
-    int64_t weight = read_big_endian(data + 2, 2);
-    uint64_t value = 0;
-    for (int64_t i = 0; i <= weight; i++)
-        value = value * 10000 + (i < digits ? (uint64_t)read_big_endian(data + 8 + 2 * i, 2) : 0);
-    return (int64_t)(read_big_endian(data + 4, 2) == 0 ? value : -value);
-}
-
-static void take_rows(DbRows *rows, PGresult *result)
-{
-    int columns = PQnfields(result);
-    rows->source = result;
-    rows->free_source = (GDestroyNotify)PQclear;
-    rows->columns = (size_t)columns;
-    rows->changed = row_count(result);
-    for (int row = 0, count = PQntuples(result); row < count; row++) {
-        for (int column = 0; column < columns; column++) {
-            const char *data = PQgetvalue(result, row, column);
-            size_t length = (size_t)PQgetlength(result, row, column);
-            Oid type = PQftype(result, column);
-            if (length == 0 && PQgetisnull(result, row, column))
-                db_rows_add_borrowed(rows, NULL, 0);
-            else if (type == OID_INT8 || type == OID_INT4 || type == OID_INT2 || type == OID_BOOL)
-                db_rows_add_int(rows, read_big_endian(data, length));
-            else if (type == OID_NUMERIC)
-                db_rows_add_int(rows, read_numeric(data));
-            else
-                db_rows_add_borrowed(rows, data, length);
-        }
-    }
 }
 
 static bool has_begun(const Postgres *postgres)
@@ -282,7 +176,7 @@ static bool end_transaction(Db *db, const char *command, GError **error)
         return true;
     bool queued = queue(postgres, command, NULL) && (!postgres->has_names || queue(postgres, DROP_NAMES, NULL));
     postgres->has_names = false;
-    return queued ? exchange(db, (Wanted){0}, error) : fail_with_connection(postgres, error);
+    return queued ? exchange(db, (Wanted){0}, error) : postgres_fail_with_connection(postgres->connection, error);
 }
 
 static bool postgres_begin(Db *db G_GNUC_UNUSED, GError **error G_GNUC_UNUSED)
@@ -325,7 +219,7 @@ static bool postgres_run_pipelined(Db *db, const DbScript *script, int64_t *coun
         args += script->statements[i].parameter_count;
     }
     if (!queued || (postgres->has_names && !queue(postgres, DROP_NAMES, NULL)))
-        return fail_with_connection(postgres, error);
+        return postgres_fail_with_connection(postgres->connection, error);
     if (!exchange(db, wanted, error))
         return false;
     postgres->has_names = false;
@@ -350,7 +244,7 @@ static PGresult *execute(Db *db, const DbStatement *statement, bool as_stored, G
     queued = queued && queue_statement(postgres, statement);
     unsigned wanted = postgres->queued;
     if (!queued || (commits && !queue(postgres, "COMMIT", NULL))) {
-        fail_with_connection(postgres, error);
+        postgres_fail_with_connection(postgres->connection, error);
         return NULL;
     }
 
@@ -422,7 +316,7 @@ static bool postgres_run(Db *db, const DbStatement *statement, DbRows *rows, GEr
     else if (result == NULL)
         g_propagate_error(error, g_steal_pointer(&failure));
     if (result != NULL)
-        take_rows(rows, result);
+        postgres_take_rows(rows, result);
     return result != NULL;
 }
 
