@@ -76,7 +76,7 @@ def open_transactions(database):
             SELECT pid, xact_start FROM pg_stat_activity WHERE datname = current_database()
                 AND backend_type = 'client backend' AND pid <> pg_backend_pid() AND xact_start IS NOT NULL""")
     if database.dialect == "mysql":
-        return database.query("""
+        return database.sessions("""
             SELECT p.id, t.trx_id, t.trx_started FROM information_schema.innodb_trx t
             JOIN information_schema.processlist p ON p.id = t.trx_mysql_thread_id
             WHERE p.db = DATABASE() AND p.id <> CONNECTION_ID()""")

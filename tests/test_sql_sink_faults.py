@@ -96,7 +96,7 @@ def test_hung_statement_stops_no_other_route(bank):
         "postgres": "pg_stat_activity WHERE datname = current_database() AND wait_event = 'PgSleep'",
         "mysql": "information_schema.processlist WHERE db = DATABASE() AND state = 'User sleep'",
     }[bank.target.dialect]
-    wait_until(lambda: bank.target.count(running) >= 4, "the statements to hang")
+    wait_until(lambda: len(bank.target.sessions(f"SELECT 1 FROM {running}")) >= 4, "the statements to hang")
     bank.credit(*[1] * 600, topic="credit")
     bank.wait_for_total(600)
     assert bank.target.count(running) == 4

@@ -13,6 +13,8 @@ from .waiting import wait_until
 
 Fate = Literal["open", "committed", "rolled back", "unknown"]
 
+MYSQL_CANNOT_CONVERT_STRING = 3854
+
 _serial_numbers = itertools.count(1)
 
 
@@ -178,6 +180,19 @@ class Database:
             return connection.query(sql, *arguments)
         finally:
             self._idle.append(connection)
+
+    def sessions(self, sql: str) -> list[Row]:
+        """For a query on the server's sessions, which MySQL 9 fails while any runs a statement with binary data."""
+
+        def attempt() -> list[list[Row]]:
+            try:
+                return [self.query(sql)]
+            except DATABASE_ERRORS as error:
+                if error.args[:1] != (MYSQL_CANNOT_CONVERT_STRING,):
+                    raise
+                return []
+
+        return wait_until(attempt, "the server to list its sessions")[0]
 
     def value(self, sql: str, *arguments: object) -> Any:
         """The result of a query for one row and one column."""

@@ -352,7 +352,8 @@ static void test_connection_closed_while_idle_is_replaced(void)
     g_autoptr(DbRows) own = rows_of(db, &OWN_ID, NULL);
     g_autofree char *id = g_strdup_printf("%" G_GINT64_FORMAT, db_rows_int(own, 0, 0));
     db_rows_free(rows_of(other, &KILL, DB_ARGS(db_sql(id))));
-    while (db_change(other, &FIND, DB_ARGS(db_sql(id)), NULL) > 0)
+    /* MySQL 9 fails to list its sessions while any runs a statement with binary data. */
+    while (db_change(other, &FIND, DB_ARGS(db_sql(id)), NULL) != 0)
         g_usleep(MILLISECOND);
     g_assert_cmpint(number(db, "SELECT $1", DB_ARGS(db_int(7))), ==, 7);
     g_assert_cmpint(db_connection_count(db), ==, 2);
