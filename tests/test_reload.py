@@ -7,9 +7,9 @@ from pathlib import Path
 
 import pytest
 
-from tests.support import HANG, stays_true, wait_until
+from tests.support import HANG, Fault, stays_true, wait_until
 from tests.support.leases import holders, wait_for_even_shares, wait_for_holder
-from tests.support.scenarios import Producers, assert_delivered
+from tests.support.scenarios import QUICK_RETRY, Producers, assert_delivered
 
 
 def test_reload_adds_and_removes_routes(lab, database, receiver, start_relay):
@@ -148,6 +148,64 @@ def test_bad_reload_keeps_the_old_config_and_says_why(database, receiver, outbox
     outboxd.write_config(json.loads(moved))
     relay.reload()
     receiver.wait_for(database.enqueue(), "/moved")
+
+
+def test_reload_with_a_database_that_does_not_work_keeps_the_old_config(lab, engine, database, receiver, start_relay):
+    relay = start_relay()
+    urls = [lab.database(engine, init=False).url, database.url.replace(database.name, "absent")]
+    if database.dialect != "sqlite":
+        proxy = lab.proxy(database.address.port)
+        proxy.refusing = True
+        urls += [database.url_with(user="stranger", password="mistyped"), database.url_with(port=proxy.port)]
+    for count, url in enumerate(urls, 1):
+        lab.configure(url, receiver, {"moved": {}})
+        relay.signal(signal.SIGHUP)
+        relay.wait_for_log("warning: keeping the old config: database main: .", count)
+        receiver.wait_for(database.enqueue(), "/hook")
+    assert "mistyped" not in relay.log
+
+
+@pytest.mark.engines("postgres", "mysql")
+def test_reload_that_waits_for_a_database_holds_nothing_up(lab, database, receiver, start_relay):
+    relay = start_relay()
+    proxy = lab.proxy(database.address.port)
+    proxy.rule = lambda _: Fault.BLACK_HOLE
+
+    def start_hanging_reload():
+        connections = proxy.connection_count
+        lab.configure(database.url_with(port=proxy.port), receiver, {"hook": {}})
+        relay.signal(signal.SIGHUP)
+        wait_until(lambda: proxy.connection_count > connections, "the new URL to be tried")
+
+    start_hanging_reload()
+    receiver.wait_for(database.enqueue(), "/hook")
+    lab.configure(database, receiver, {"hook": {"http": {"url": f"{receiver.url}/moved"}}})
+    relay.reload()
+    receiver.wait_for(database.enqueue(), "/moved")
+    start_hanging_reload()
+    relay.stop()
+    assert "keeping the old config" not in relay.log
+
+
+@pytest.mark.engines("postgres", "mysql")
+def test_new_route_with_a_former_name_gets_nothing_of_the_renamed_one(lab, database, receiver, start_relay):
+    settings = {"retry": {**QUICK_RETRY, "max_retries": 10000}, "throttle": False}
+    start_relay({"before": settings}).stop()
+    relay = start_relay({"after": {"renamed_from": "before", **settings}})
+    receiver.respond = lambda _: 500
+    message = database.enqueue()
+    receiver.wait_for_attempts(message, 2)
+    lab.configure(database, receiver, {"after": settings, "before": settings})
+    # While the sequencer's row is locked the new route cannot be registered, and its name still leads to the old one.
+    with database.begin() as transaction:
+        transaction.query("SELECT token FROM outbox_lease WHERE route_id = -1 AND shard = 0 FOR UPDATE")
+        relay.reload()
+        receiver.wait_for_attempts(message, len(receiver.attempts(message)) + 5)
+    receiver.respond = lambda _: 200
+    wait_for_holder(database, "before/0", relay)
+    receiver.wait_for(message, "/after")
+    receiver.wait_for(database.enqueue(), "/before")
+    assert not receiver.attempts(message, "/before")
 
 
 def test_reload_without_a_config_file_does_no_harm(database, receiver, outboxd):

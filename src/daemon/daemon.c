@@ -11,6 +11,7 @@
 #include "core/error.h"
 #include "daemon/logging.h"
 #include "daemon/pool.h"
+#include "daemon/vetting.h"
 
 typedef struct {
     const DaemonOptions *options;
@@ -19,6 +20,9 @@ typedef struct {
     GPtrArray *pools;
     Relay *relay;
     Alerting *alerting;
+    Config *config;
+    Vetting *vetting;  /* of a reload that is under way */
+    bool reload_again; /* a later SIGHUP has overtaken that one */
     int signals;
     bool stop_was_asked;
 } Daemon;
@@ -75,20 +79,53 @@ static bool configure(Daemon *daemon, Config *config, GError **error)
     if (crew == NULL || !relay_configure(daemon->relay, config, error))
         return false;
     alerting_switch(daemon->alerting, g_steal_pointer(&crew));
+    g_clear_pointer(&daemon->config, config_unref);
+    daemon->config = config_ref(config);
     return true;
 }
 
-static void reload(Daemon *daemon)
+static void keep_config(const GError *error)
+{
+    g_warning("keeping the old config: %s", error->message);
+}
+
+static void start_reload(Daemon *daemon)
 {
     const char *path = daemon->options->config_path;
     if (path == NULL || relay_is_stopping(daemon->relay))
         return;
+    daemon->reload_again = daemon->vetting != NULL;
+    if (daemon->vetting != NULL) {
+        vetting_interrupt(daemon->vetting);
+        return;
+    }
     g_autoptr(GError) error = NULL;
     g_autoptr(Config) config = config_load(path, &error);
-    if (config != NULL && configure(daemon, config, &error))
-        g_message("reloaded %s", path);
+    if (config == NULL || (daemon->vetting = vetting_start(daemon->config, config, &error)) == NULL)
+        keep_config(error);
+}
+
+static void finish_reload(Daemon *daemon)
+{
+    g_autoptr(GError) error = NULL;
+    g_autoptr(Config) config = vetting_finish(g_steal_pointer(&daemon->vetting), &error);
+    if (relay_is_stopping(daemon->relay))
+        return;
+    if (daemon->reload_again)
+        start_reload(daemon);
+    else if (config != NULL && configure(daemon, config, &error))
+        g_message("reloaded %s", daemon->options->config_path);
     else
-        g_warning("keeping the old config: %s", error->message);
+        keep_config(error);
+}
+
+static void abandon_reload(Daemon *daemon)
+{
+    if (daemon->vetting == NULL)
+        return;
+    vetting_interrupt(daemon->vetting);
+    Config *config = vetting_finish(g_steal_pointer(&daemon->vetting), NULL);
+    g_clear_pointer(&config, config_unref);
 }
 
 /* False if it is to end at once. */
@@ -98,7 +135,7 @@ static bool take_signal(Daemon *daemon, GError **error)
     if (read(daemon->signals, &received, sizeof received) != sizeof received)
         return true;
     if (received.ssi_signo == SIGHUP) {
-        reload(daemon);
+        start_reload(daemon);
         return true;
     }
     if (daemon->stop_was_asked)
@@ -118,12 +155,18 @@ static bool serve(Daemon *daemon, GError **error)
             break;
         int64_t wait_us = CLAMP(next_us - g_get_monotonic_time(), 0, HOUR);
         struct timespec wait = {wait_us / SECOND, wait_us % SECOND * 1000};
-        struct pollfd watched[] = {{mailbox_fd(daemon->mailbox), POLLIN}, {daemon->signals, POLLIN}};
+        struct pollfd watched[] = {
+            {mailbox_fd(daemon->mailbox), POLLIN},
+            {daemon->signals, POLLIN},
+            {daemon->vetting != NULL ? vetting_fd(daemon->vetting) : -1, POLLIN},
+        };
         ppoll(watched, G_N_ELEMENTS(watched), &wait, NULL);
         if (watched[0].revents != 0)
             mailbox_hand_over(daemon->mailbox, daemon->relay);
         if (watched[1].revents != 0 && !take_signal(daemon, error))
             return false;
+        if (watched[2].revents != 0)
+            finish_reload(daemon);
     }
     if (relay_error(daemon->relay) == NULL)
         return true;
@@ -172,6 +215,7 @@ bool daemon_run(const DaemonOptions *options, GError **error)
 
     bool succeeded = configure(&daemon, options->config, error) && serve(&daemon, error);
 
+    abandon_reload(&daemon);
     senders_stop(daemon.senders);
     for (guint i = 0; i < daemon.pools->len; i++)
         pool_stop(daemon.pools->pdata[i]);
@@ -183,6 +227,7 @@ bool daemon_run(const DaemonOptions *options, GError **error)
     g_ptr_array_unref(daemon.pools);
     senders_free(daemon.senders);
     mailbox_free(daemon.mailbox);
+    g_clear_pointer(&daemon.config, config_unref);
     close(daemon.signals);
     return succeeded;
 }

@@ -5,5 +5,6 @@ daemon_dep = declare_dependency(
     'logging.c',
     'mailbox.c',
     'pool.c',
+    'vetting.c',
     dependencies: daemon_deps),
   dependencies: daemon_deps)
