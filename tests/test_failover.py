@@ -124,6 +124,30 @@ def test_lagging_replica_uses_seqs_and_ids_again(lab, server, primary_database, 
         outboxd.finish()
 
 
+@on_postgres
+@pytest.mark.no_audit
+def test_topics_that_a_lagging_replica_lacks_are_added_again(lab, server, primary_database, replica, receiver, outboxd):
+    """Another route takes the new topic, so no dead letter would show that this one had missed it."""
+    database = primary_database
+    both = url_of_both(database, server.port, replica.server.port)
+    lab.configure(both, receiver, {"all": {}, "hook": {"topics": ["old"]}})
+    relay = outboxd.start()
+    receiver.wait_for(database.enqueue(topic="old"), "/hook")
+    replica.catch_up()
+    replica.fall_behind()
+    lab.configure(both, receiver, {"all": {}, "hook": {"topics": ["old", "new"]}})
+    relay.reload()
+    wait_until(lambda: database.count("outbox_filter") == 3, "the wider filter")
+    receiver.wait_for(database.enqueue(topic="new"), "/hook")
+
+    replica.promote(database)
+    assert database.count("outbox_filter") == 2
+    messages = [database.enqueue(topic="new"), database.enqueue(topic="old")]
+    server.kill()
+    receiver.wait_for(messages, "/hook")
+    outboxd.finish()
+
+
 @pytest.mark.engines("mysql")
 def test_read_only_connections_are_replaced(lab, server, primary_database, receiver, outboxd):
     """After a switchover an old connection still leads to the old primary; only a new one finds the new."""

@@ -109,6 +109,8 @@ static void publish(Head *head)
     if (work->catalog != source->catalog) {
         if (source->catalog == NULL)
             g_message("database %s: ready", source->name);
+        /* A replica that lagged may have our routes, but not their latest topics. */
+        head->wants_register |= source->catalog != NULL && work->catalog->version < source->catalog->version;
         g_clear_pointer(&source->catalog, catalog_unref);
         source->catalog = catalog_ref(work->catalog);
         source->routes_changed = true;
