@@ -10,6 +10,7 @@ CREATE TABLE IF NOT EXISTS outbox_route (
     name {name} NOT NULL,
     former_name {name}, -- what instances with an older config call it
     first_name {name}, -- what inboxes know it by; NULL until it has a sql sink
+    repeats_to BIGINT NOT NULL DEFAULT 0, -- the head of the log when it was last rewound
     shards INTEGER NOT NULL,
     paused SMALLINT NOT NULL DEFAULT 0,
     dropped SMALLINT NOT NULL DEFAULT 0

@@ -191,3 +191,17 @@ def test_dropped_route_cannot_start_again_before_what_the_inbox_has_forgotten(ba
     bank.drain()
     assert "could take effect twice" in bank.outboxd.run("route", "rewind", "credit", "earliest", expect=1).stderr
     assert bank.total() == 1
+
+
+def test_retention_that_overtakes_a_rewind_causes_no_second_effect(bank):
+    bank.credit(1)
+    bank.drain()
+    bank.outboxd.run("route", "rewind", "credit", "earliest")
+    bank.configure(retention={"inbox": "1s"})
+    bank.outboxd.run("route", "pause", "credit")
+    bank.credit(10)
+    bank.drain()
+    wait_until(lambda: bank.outboxd.run("archive") and bank.target.count("outbox_inbox") == 0)
+    bank.outboxd.run("route", "resume", "credit")
+    bank.drain()
+    assert (bank.total(), bank.outcomes()) == (11, ["DEAD inbox expired", "SUCCESS"])

@@ -8,9 +8,10 @@
 GQuark apply_error_quark(void);
 
 typedef enum {
-    APPLY_ERROR_PAYLOAD,  /* no statement could use it */
-    APPLY_ERROR_FIELD,    /* these statements cannot */
-    APPLY_ERROR_CONFLICT, /* its idempotency key has come before with another payload */
+    APPLY_ERROR_PAYLOAD,   /* no statement could use it */
+    APPLY_ERROR_FIELD,     /* these statements cannot */
+    APPLY_ERROR_CONFLICT,  /* its idempotency key has come before with another payload */
+    APPLY_ERROR_FORGOTTEN, /* it may be a repeat, and the inbox can no longer tell */
 } ApplyError;
 
 /* Sets the error and returns false. */

@@ -4,6 +4,7 @@
 
 #include "apply/error.h"
 #include "db/script.h"
+#include "store/inbox_retention.h"
 
 static bool fail_conflict(GError **error)
 {
@@ -58,6 +59,23 @@ static bool drop_known(Db *db, const char *consumer, GPtrArray *claims, GError *
     return known != NULL;
 }
 
+/* Retention goes on while a rewound route catches up. Asked after the claim, this sees the deletion that allowed it. */
+static bool refuse_forgotten(Db *db, const Application *application, const GPtrArray *claims, GError **error)
+{
+    int64_t oldest_us = NEVER;
+    for (guint i = 0; i < claims->len; i++) {
+        const Message *message = application->messages[(const InboxEntry *)claims->pdata[i] - application->entries];
+        if (message->seq <= application->repeats_to)
+            oldest_us = MIN(oldest_us, message->logged_at_us);
+    }
+    int64_t forgotten_to_us = 0;
+    if (oldest_us != NEVER && !inbox_forgotten_to(db, &forgotten_to_us, error))
+        return false;
+    return oldest_us > forgotten_to_us ||
+           apply_fail(error, APPLY_ERROR_FORGOTTEN,
+                      "inbox expired: it was rewound, and retention.inbox may have deleted the record of its effect");
+}
+
 static bool run_claimed(Db *db, const Application *application, const GPtrArray *claims, GError **error)
 {
     g_autofree const Message **fresh = g_new0(const Message *, application->count);
@@ -86,7 +104,7 @@ static bool claim_and_run(Db *db, void *data, GError **error)
     application->duplicates = distinct - claims->len;
     if (claims->len == 0)
         return true;
-    if (!inbox_claim(db, consumer, claims, error))
+    if (!inbox_claim(db, consumer, claims, error) || !refuse_forgotten(db, application, claims, error))
         return false;
 
     /* Only now, so that one batch can claim while another runs its statements. */

@@ -24,6 +24,7 @@ typedef struct {
     const Message *const *messages;
     const InboxEntry *entries; /* one for each message */
     size_t count;
+    int64_t repeats_to; /* messages up to this seq are sent again after a rewind */
     Turn turn;
     /* Without this, a duplicate ends the attempt as DB_ERROR_UNIQUE at STAGE_INBOX, as a race can also with it. */
     bool expect_duplicates;

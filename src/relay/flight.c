@@ -102,7 +102,9 @@ size_t flight_launch(Shard *shard, size_t batch_size)
         g_free(flight);
         return 0;
     }
-    flight->delivery.first_name = catalog_route(shard->source->catalog, shard->lease.route_id)->first_name;
+    const StoredRoute *stored = catalog_route(shard->source->catalog, shard->lease.route_id);
+    flight->delivery.first_name = stored->first_name;
+    flight->delivery.repeats_to = stored->repeats_to;
     Route *route = shard_ref(shard)->route;
     shard->in_flight++;
     shard->requests++;

@@ -16,6 +16,7 @@ typedef struct {
     Message **messages;     /* without defects, from one database, in order */
     size_t count;           /* 1 to the route's batch size */
     const char *first_name; /* the route's, as that database has it (store/catalog.h) */
+    int64_t repeats_to;     /* the same */
 
     /* Zero when sent; set by the sink. */
     Outcome outcome;

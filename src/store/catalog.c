@@ -4,7 +4,7 @@
 
 static const DbQuery ROUTES = {
     "SELECT r.route_id, r.name, r.former_name, r.shards, r.paused, r.dropped,"
-    " f.filter_id, f.after_seq, f.last_seq, f.patterns, r.first_name"
+    " f.filter_id, f.after_seq, f.last_seq, f.patterns, r.first_name, r.repeats_to"
     " FROM outbox_route r LEFT JOIN outbox_filter f ON f.route_id = r.route_id ORDER BY r.route_id, f.filter_id",
     .may_scan = true};
 
@@ -30,6 +30,7 @@ static StoredRoute *stored_route_new(const DbRows *rows, size_t row)
         .name = g_strdup(db_rows_text(rows, row, 1)),
         .former_name = g_strdup(db_rows_text(rows, row, 2)),
         .first_name = g_intern_string(db_rows_text(rows, row, 10)),
+        .repeats_to = db_rows_int(rows, row, 11),
         .shards = db_rows_int(rows, row, 3),
         .paused = db_rows_int(rows, row, 4) != 0,
         .dropped = db_rows_int(rows, row, 5) != 0,

@@ -15,6 +15,7 @@ typedef struct {
     char *name;
     char *former_name;
     const char *first_name; /* interned; NULL until it has a sql sink */
+    int64_t repeats_to;     /* after a rewind, entries up to this seq may have been delivered before */
     int64_t shards;
     bool paused;
     bool dropped;

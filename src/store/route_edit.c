@@ -19,6 +19,7 @@ static const DbQuery DROP[] = {
     {"DELETE FROM outbox_alert_event WHERE route_id = $1", .may_scan = true},
 };
 
+static const DbQuery NOTE_REPEATS = {"UPDATE outbox_route SET repeats_to = $2 WHERE route_id = $1"};
 static const DbQuery EXTEND_FILTER = {
     "UPDATE outbox_filter SET after_seq = $2 WHERE filter_id = $1 AND after_seq > $2"};
 
@@ -151,6 +152,7 @@ static bool rewind_locked(Db *db, void *data, GError **error)
     rewind->done = from_start && rewind->forgotten_to == 0;
     return !rewind->done || (db_change(db, &EXTEND_FILTER,
                                        DB_ARGS(db_int(first_filter_id(route)), db_int(rewind->position)), error) >= 0 &&
+                             db_change(db, &NOTE_REPEATS, DB_ARGS(db_int(route->id), db_int(head)), error) >= 0 &&
                              shards_fence(db, route->id, rewind->position, error) && routes_announce(db, error));
 }
 

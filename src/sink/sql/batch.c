@@ -145,6 +145,7 @@ void sql_batch_apply(SqlRoute *route, Db *db, const char *consumer, Delivery *de
         .messages = (const Message *const *)delivery->messages,
         .entries = entries,
         .count = delivery->count,
+        .repeats_to = delivery->repeats_to,
         .turn = first_turn(route, delivery->count),
         .expect_duplicates = route->met_duplicates, /* they come in runs */
     };
