@@ -200,7 +200,8 @@ def test_only_a_whole_answer_acknowledges(database, start_relay, raw_endpoint):
     start_relay(http=raw_endpoint(serve))
     for key in answers:
         database.enqueue(key, key=key)
-    assert {key for key, error in wait_for_outcomes(database, len(answers)).items() if error} == set(broken)
+    errors = {key: error for key, error in wait_for_outcomes(database, len(answers)).items() if error}
+    assert set(errors) == set(broken), errors
 
 
 def test_endless_answers_are_cut_off(database, start_relay, raw_endpoint):

@@ -8,9 +8,9 @@ from pathlib import Path
 # Highest first. Layers that share a level may not use each other.
 LEVELS = [
     {"cli"},
-    {"api", "daemon"},
+    {"daemon"},
     {"ops"},
-    {"relay", "txn", "alert"},
+    {"relay", "alert"},
     {"sink"},
     {"apply"},
     {"store"},
