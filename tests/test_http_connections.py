@@ -311,3 +311,14 @@ def test_proxy_tunnels_to_all_but_loopback(lab, database, receiver, authority, k
     database.enqueue()
     expected = dict.fromkeys(routes) | {"denied": "no connection: the proxy answered 403"}
     assert wait_for_outcomes(database, len(routes)) == expected
+
+
+def test_service_that_closes_after_every_answer_without_saying_so_fails_nothing(database, start_relay, raw_endpoint):
+    async def serve(peer):
+        await peer.read_request()
+        await peer.write(OK)
+        await asyncio.sleep(0.002)
+
+    database.enqueue_many(300, keys=300)
+    start_relay(http=raw_endpoint(serve), concurrency=8)
+    assert not any(wait_for_outcomes(database, 300).values())

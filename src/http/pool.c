@@ -119,6 +119,12 @@ static void dispatch(HttpPool *pool)
 {
     while (pool->waiting.length > 0 && pool->available.length > 0) {
         Connection *connection = g_queue_peek_head(&pool->available);
+        /* A request has one second chance, and another kept connection may be closing just like the first. */
+        if (((const Exchange *)g_queue_peek_head(&pool->waiting))->resent && connection->reused &&
+            connection->exchanges == 0) {
+            connection_close(connection, CAUSE_LOST, NULL);
+            continue;
+        }
         do {
             Exchange *exchange = g_queue_pop_head_link(&pool->waiting)->data;
             exchange->connection = connection;
