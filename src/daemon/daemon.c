@@ -1,6 +1,7 @@
 #include "daemon/daemon.h"
 
 #include <errno.h>
+#include <malloc.h>
 #include <poll.h>
 #include <signal.h>
 #include <sys/resource.h>
@@ -201,6 +202,8 @@ bool daemon_run(const DaemonOptions *options, GError **error)
 {
     logging_start();
     raise_file_limit();
+    /* Each arena keeps its own peak, and by default there are eight for each core. */
+    mallopt(M_ARENA_MAX, (int)g_get_num_processors());
     Daemon daemon = {.options = options, .signals = catch_signals()};
     if (daemon.signals < 0)
         return outbox_fail(error, OUTBOX_ERROR_FAILED, "cannot watch for signals: %s", g_strerror(errno));

@@ -11,7 +11,7 @@
 #define READ_BYTES (16 * KIB) /* a whole TLS record, so that OpenSSL holds nothing that epoll cannot see */
 #define READS_PER_TURN 64
 #define WRITES_PER_TURN 16 /* then other connections get theirs */
-#define KEPT_OUTPUT_BYTES (4 * KIB)
+#define USUAL_OUTPUT_BYTES 1000
 
 /* Gives the result of an OpenSSL call the form of a system call's. EPROTO is a fault in TLS itself. */
 static ssize_t as_system_result(SSL *tls, int result)
@@ -54,6 +54,8 @@ static ssize_t write_some(Connection *connection, const char *data, size_t lengt
 /* Returns whether to go on once the socket has room. */
 static bool write_output(Connection *connection)
 {
+    if (connection->output == NULL)
+        connection->output = g_string_sized_new(USUAL_OUTPUT_BYTES);
     GString *output = connection->output;
     for (unsigned writes = 0; writes < WRITES_PER_TURN; writes++) {
         if (connection->written_bytes == output->len) {
@@ -99,10 +101,8 @@ void connection_settle(Connection *connection)
         return;
     }
     loop_watch(pool->loop, &connection->watch, EPOLLIN | (more ? EPOLLOUT : 0));
-    if (connection->output->len == 0 && connection->output->allocated_len > KEPT_OUTPUT_BYTES) {
-        g_string_free(connection->output, true);
-        connection->output = g_string_new(NULL);
-    }
+    if (connection->output != NULL && connection->output->len == 0)
+        g_string_free(g_steal_pointer(&connection->output), true);
     if (state == CONNECTION_OPENING)
         return;
     if (connection->queue == &pool->opening) {
@@ -203,7 +203,6 @@ void connection_open(HttpPool *pool)
         .pool = pool,
         .link.data = connection,
         .queue_link.data = connection,
-        .output = g_string_new(NULL),
         .since_us = loop_now(pool->loop),
         .dial = dial_start(loop_dialer(pool->loop), pool->target, dialled, connection),
     };
@@ -221,7 +220,8 @@ void connection_close(Connection *connection, const char *cause, const char *det
     if (connection->protocol != NULL)
         connection->protocol->close(connection->session);
     SSL_free(connection->tls);
-    g_string_free(connection->output, true);
+    if (connection->output != NULL)
+        g_string_free(connection->output, true);
     int fd = connection->watch.fd;
     loop_retire(pool->loop, &connection->watch);
     if (fd >= 0)

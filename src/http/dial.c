@@ -5,11 +5,14 @@
 #include <fcntl.h>
 #include <sys/epoll.h>
 
+#define CROWD 64 /* libcurl takes some 30 KB for each dial, and gets slower with their number */
+
 struct Dialer {
     HttpLoop *loop;
     CURLM *multi;
     GHashTable *sockets; /* by descriptor */
     int64_t due_us;
+    unsigned dials;
 };
 
 struct Dial {
@@ -148,6 +151,7 @@ Dial *dial_start(Dialer *dialer, const HttpTarget *target, DialDone done, void *
 {
     Dial *dial = g_new(Dial, 1);
     *dial = (Dial){dialer, curl_easy_init(), done, data};
+    dialer->dials++;
     curl_easy_setopt(dial->easy, CURLOPT_PRIVATE, dial);
     curl_easy_setopt(dial->easy, CURLOPT_URL, target->address);
     curl_easy_setopt(dial->easy, CURLOPT_CONNECT_ONLY, 1L);
@@ -162,8 +166,14 @@ Dial *dial_start(Dialer *dialer, const HttpTarget *target, DialDone done, void *
     return dial;
 }
 
+bool dialer_is_crowded(const Dialer *dialer)
+{
+    return dialer->dials >= CROWD;
+}
+
 void dial_cancel(Dial *dial)
 {
+    dial->dialer->dials--;
     curl_multi_remove_handle(dial->dialer->multi, dial->easy);
     curl_easy_cleanup(dial->easy);
     g_free(dial);

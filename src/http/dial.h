@@ -13,3 +13,6 @@ void dialer_attend(Dialer *dialer);
 /* It has no deadline of its own, and never ends before this returns. */
 Dial *dial_start(Dialer *dialer, const HttpTarget *target, DialDone done, void *data);
 void dial_cancel(Dial *dial);
+
+/* So many dials are under way that one which can wait should. */
+bool dialer_is_crowded(const Dialer *dialer);

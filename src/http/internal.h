@@ -143,7 +143,7 @@ struct Connection {
     SSL *tls;
     const Protocol *protocol; /* NULL until the handshake is over */
     void *session;
-    GString *output;
+    GString *output; /* NULL while there is nothing to write: there may be thousands of connections */
     size_t written_bytes;
     bool cannot_write;
     unsigned exchanges;

@@ -1,7 +1,7 @@
 /* One loop's connections to one target: which request goes on which, and when either is given up. */
 #include <string.h>
 
-#include "http/internal.h"
+#include "http/dial.h"
 
 #define IDLE_LIMIT_US (30 * SECOND) /* firewalls silently forget connections that stay idle for long */
 
@@ -134,8 +134,12 @@ static void dispatch(HttpPool *pool)
         } while (pool->waiting.length > 0 && connection->protocol->state(connection->session) == CONNECTION_HAS_ROOM);
         connection_settle(connection);
     }
-    /* The first connection goes alone: it may carry all requests, or show that there are none to be had. */
-    while (pool->opening.length < MIN(pool->waiting.length, pool->one_each ? G_MAXUINT : 1))
+    /*
+     * The first connection goes alone: it may carry all requests, or show that there are none to be had. One at a time
+     * is always allowed, so that a destination that does not answer keeps no other waiting.
+     */
+    while (pool->opening.length < pool->waiting.length &&
+           (pool->opening.length == 0 || (pool->one_each && !dialer_is_crowded(loop_dialer(pool->loop)))))
         connection_open(pool);
 }
 

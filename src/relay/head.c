@@ -1,12 +1,13 @@
 #include "relay/head.h"
 
+#include "relay/batch_size.h"
 #include "relay/sequencer.h"
 #include "store/routes.h"
 #include "store/schema.h"
 
 #define POLL_MIN_US MILLISECOND
-#define POLL_MAX_US (25 * MILLISECOND)
-#define POLL_MAX_PER_DATABASE_US (5 * MILLISECOND) /* so that idling costs no more with many than with five */
+#define POLL_MAX_US (40 * MILLISECOND)
+#define POLL_MAX_PER_DATABASE_US (8 * MILLISECOND) /* so that idling costs no more with many than with five */
 #define POLL_IDLE_DIVISOR 8                        /* a message waits at most this part of the silence before it */
 #define POLL_UNUSED_US SECOND
 #define RETRY_MIN_US (50 * MILLISECOND)
@@ -19,6 +20,7 @@ typedef struct {
     bool revive;
     bool refresh;
     Lease lease;
+    size_t max_rows;
 
     /* Kept from one job to the next. */
     int64_t installation;
@@ -82,7 +84,7 @@ static bool run(Job *job, Db *db, GError **error)
     if (work->lease.owner_id == 0 || work->refresh)
         return true;
     if (work->sequencer == NULL)
-        work->sequencer = sequencer_new(&work->lease, work->catalog);
+        work->sequencer = sequencer_new(&work->lease, work->catalog, work->max_rows);
     return sequencer_step(work->sequencer, db, &work->head_seq, &work->more, error);
 }
 
@@ -180,6 +182,7 @@ static void poll_head(void *data)
     work->revive = head->wants_revive;
     work->refresh = head->wants_refresh || head->wants_register || !lease_equal(&work->lease, &source->sequencer_lease);
     work->lease = source->sequencer_lease;
+    work->max_rows = batch_share(MOVE_MAX_ROWS, source->context->config);
     head->wants_refresh = head->wants_register = head->wants_revive = false;
     head->running = true;
     source_submit(source, LANE_SEQUENCER, &work->job);

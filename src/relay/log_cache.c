@@ -8,7 +8,7 @@
 #define CACHE_MAX_BATCHES 64
 #define CACHE_IDLE_US SECOND
 #define RETRY_US (250 * MILLISECOND)
-#define SMALLEST_ENTRY_BYTES 256 /* in memory, with its bookkeeping */
+#define SMALLEST_ENTRY_BYTES KIB /* while it is read: in the result, and as a message */
 
 struct LogCache {
     Source *source;
@@ -88,8 +88,8 @@ static void done(Job *job, const GError *error)
         timer_set_in(&cache->retry, RETRY_US);
         return;
     }
-    cache->batch_rows =
-        batch_rows_next(cache->batch_rows, (size_t)(read->last_seq - read->after_seq), read->batch->messages->len);
+    cache->batch_rows = batch_rows_next(cache->batch_rows, (size_t)(read->last_seq - read->after_seq),
+                                        read->batch->messages->len, READ_MAX_ROWS);
     source_wake_shards(source);
     if (read->flushes != cache->flushes) {
         log_batch_free(read->batch);

@@ -21,6 +21,7 @@ struct Sequencer {
     Catalog *catalog;
     Scan *scan;
     size_t batch_rows;
+    size_t max_rows;
     int64_t logged_at_us; /* of the head; 0 until it is read */
     bool has_moved;
     int64_t head_id;          /* once it has moved */
@@ -35,7 +36,7 @@ typedef struct {
     GArray *unrouted; /* Change */
 } Batch;
 
-Sequencer *sequencer_new(const Lease *lease, Catalog *catalog)
+Sequencer *sequencer_new(const Lease *lease, Catalog *catalog, size_t max_rows)
 {
     Sequencer *sequencer = g_new(Sequencer, 1);
     *sequencer = (Sequencer){
@@ -43,6 +44,7 @@ Sequencer *sequencer_new(const Lease *lease, Catalog *catalog)
         .catalog = catalog_ref(catalog),
         .scan = scan_new(),
         .batch_rows = BATCH_FIRST_ROWS,
+        .max_rows = max_rows,
         .known_topics = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
     };
     return sequencer;
@@ -149,6 +151,6 @@ bool sequencer_step(Sequencer *sequencer, Db *db, int64_t *head, bool *more, GEr
     sequencer->head_id = numbers_at(ids, ids->len - 1);
     *more = ids->len < offered || offered == sequencer->batch_rows;
     scan_moved(sequencer->scan, ids);
-    sequencer->batch_rows = batch_rows_next(sequencer->batch_rows, offered, ids->len);
+    sequencer->batch_rows = batch_rows_next(sequencer->batch_rows, offered, ids->len, sequencer->max_rows);
     return true;
 }

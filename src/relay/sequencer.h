@@ -7,7 +7,7 @@
 typedef struct Sequencer Sequencer;
 
 /* It is valid for one lease, one catalog and one connection; after a failure, make a new one. */
-Sequencer *sequencer_new(const Lease *lease, Catalog *catalog);
+Sequencer *sequencer_new(const Lease *lease, Catalog *catalog, size_t max_rows);
 void sequencer_free(Sequencer *sequencer);
 
 /*

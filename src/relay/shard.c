@@ -9,9 +9,8 @@
 #include "store/columns.h"
 
 /* Any window may grow while all together have less than this; each is also sure of its share of as much again. */
-#define MESSAGE_BUDGET_BYTES (24 * MIB)
-#define READ_MAX_BYTES (2 * MIB)
-#define WINDOW_MIN_ITEMS (2 * BATCH_MAX_ROWS)
+#define MESSAGE_BUDGET_BYTES (MESSAGE_MAX_BYTES + MIB) /* so the largest message is never alone */
+#define WINDOW_MIN_ITEMS (2 * READ_MAX_ROWS)
 #define THROTTLED_READY_ITEMS 64
 #define SLOTS_RECHECK_US (10 * MILLISECOND)
 #define SAMPLE_US (SECOND / SHARD_REACH_SAMPLES)
@@ -91,10 +90,11 @@ static bool feed(Shard *shard)
         if (batch == NULL) {
             /* Waiting until a good part of the window is free makes for few, full reads. */
             size_t allowance = shard_allowance(shard, FROM_LOG);
-            bool roomy = room_in_items(shard) >= BATCH_MAX_ROWS &&
-                         allowance >= MIN(shard->window->bytes[FROM_LOG], READ_MAX_BYTES);
+            size_t most_bytes = batch_share(READ_MAX_BYTES, shard->source->context->config);
+            bool roomy =
+                room_in_items(shard) >= READ_MAX_ROWS && allowance >= MIN(shard->window->bytes[FROM_LOG], most_bytes);
             if (roomy || window_peek(shard->window, FROM_LOG) == NULL)
-                log_cache_read(log, shard->cursor.seq, MIN(allowance, READ_MAX_BYTES));
+                log_cache_read(log, shard->cursor.seq, CLAMP(allowance, READ_MIN_BYTES, most_bytes));
             break;
         }
         int64_t read = shard->cursor.seq - batch->before.seq;

@@ -8,7 +8,7 @@
 
 /* What columns_message reads. Rows that fail the condition come without their content. */
 #define MESSAGE_SELECT(when)                                                             \
-    "seq, id, created_at, logged_at, deliver_at, size, "                                 \
+    "seq, id, created_at, logged_at, NULLIF(deliver_at, 0), size, "                      \
     "CASE WHEN " when " THEN topic ELSE substr(topic, 1, 256) END, "                     \
     "CASE WHEN " when " THEN msg_key ELSE substr(msg_key, 1, 513) END, "                 \
     "CASE WHEN " when " THEN idempotency_key END, CASE WHEN " when " THEN headers END, " \

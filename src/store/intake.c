@@ -15,18 +15,21 @@
 
 #define PEEKED(OF) "id, " ROW_SIZE(OF) ", CASE WHEN " OF("topic") " <= 1024 THEN topic END, (SELECT {now})"
 #define IN_ORDER " ORDER BY id LIMIT $1"
-#define ABOVE " FROM outbox_message WHERE id >= $2" IN_ORDER
-#define IN_RANGES " FROM outbox_message WHERE $2" IN_ORDER
+#define ABOVE " FROM outbox_message WHERE id >= $3" IN_ORDER
+#define IN_GAPS_OR_ABOVE " FROM outbox_message WHERE $2 OR id >= $3" IN_ORDER
 /* PostgreSQL cannot walk an index in order for a list of ranges, so it gets one short walk for each. */
 #define IN_EACH_RANGE(columns)                                            \
     "SELECT m.* FROM (VALUES $2) r (low, high), LATERAL (SELECT " columns \
     " FROM outbox_message WHERE id BETWEEN r.low AND r.high" IN_ORDER ") m" IN_ORDER
 
-static const DbQuery PEEK_ABOVE = {"SELECT " PEEKED(OCTETS) ABOVE, .sqlite = "SELECT " PEEKED(SQLITE_OCTETS) ABOVE};
-static const DbQuery PEEK_RANGES = {.postgres = IN_EACH_RANGE(PEEKED(OCTETS)),
-                                    .mysql = "SELECT " PEEKED(OCTETS) IN_RANGES,
-                                    .sqlite = "SELECT " PEEKED(SQLITE_OCTETS) IN_RANGES};
-static const DbQuery IDS = {"SELECT id" IN_RANGES, .postgres = IN_EACH_RANGE("id"), .read_uncommitted = true};
+static const DbQuery PEEK_TOP = {"SELECT " PEEKED(OCTETS) ABOVE, .sqlite = "SELECT " PEEKED(SQLITE_OCTETS) ABOVE};
+/* On PostgreSQL the top stands apart, so that its many rows need no sorting. */
+static const DbQuery PEEK_GAPS_AND_TOP = {
+    .postgres = "(" IN_EACH_RANGE(PEEKED(OCTETS)) ") UNION ALL (SELECT " PEEKED(OCTETS) ABOVE ")" IN_ORDER,
+    .mysql = "SELECT " PEEKED(OCTETS) IN_GAPS_OR_ABOVE,
+    .sqlite = "SELECT " PEEKED(SQLITE_OCTETS) IN_GAPS_OR_ABOVE};
+static const DbQuery IDS = {"SELECT id FROM outbox_message WHERE $2" IN_ORDER, .postgres = IN_EACH_RANGE("id"),
+                            .read_uncommitted = true};
 
 /* An INSERT takes this lock before it draws its id, and keeps it to the end of its transaction. */
 static const DbQuery WRITERS = {
@@ -53,29 +56,32 @@ static const DbQuery DELETE_COPIED = {
              " WHERE l.seq BETWEEN $4 AND $5",
     .sqlite = "DELETE FROM outbox_message WHERE id $2"};
 
-static DbRows *read_ranges(Db *db, const DbQuery *query, const IdRange *ranges, size_t count, size_t max_rows,
-                           GError **error)
+/* Free with g_free. */
+static char *write_ranges(const Db *db, const IdRange *ranges, size_t count)
 {
     bool as_values = db_traits(db)->dialect == DB_POSTGRES;
-    g_autoptr(GString) sql = g_string_new(NULL);
+    GString *sql = g_string_new(NULL);
     for (size_t i = 0; i < count; i++) {
         g_string_append(sql, i == 0 ? "" : as_values ? ", " : " OR ");
         g_string_append_printf(sql, as_values ? "(%" PRId64 ", %" PRId64 ")" : "id BETWEEN %" PRId64 " AND %" PRId64,
                                ranges[i].first, ranges[i].last);
     }
-    return db_run(db, query, DB_ARGS(db_int((int64_t)max_rows), db_sql(sql->str)), error);
+    return g_string_free(sql, false);
 }
 
 DbRows *intake_peek(Db *db, const IdRange *ranges, size_t range_count, size_t max_rows, GError **error)
 {
-    if (range_count == 1 && ranges[0].last == INT64_MAX)
-        return db_run(db, &PEEK_ABOVE, DB_ARGS(db_int((int64_t)max_rows), db_int(ranges[0].first)), error);
-    return read_ranges(db, &PEEK_RANGES, ranges, range_count, max_rows, error);
+    size_t gap_count = range_count - 1;
+    g_assert(ranges[gap_count].last == INT64_MAX);
+    g_autofree char *gaps = write_ranges(db, ranges, gap_count);
+    return db_run(db, gap_count == 0 ? &PEEK_TOP : &PEEK_GAPS_AND_TOP,
+                  DB_ARGS(db_int((int64_t)max_rows), db_sql(gaps), db_int(ranges[gap_count].first)), error);
 }
 
 GArray *intake_ids(Db *db, const IdRange *ranges, size_t range_count, size_t max_rows, GError **error)
 {
-    g_autoptr(DbRows) rows = read_ranges(db, &IDS, ranges, range_count, max_rows, error);
+    g_autofree char *these = write_ranges(db, ranges, range_count);
+    g_autoptr(DbRows) rows = db_run(db, &IDS, DB_ARGS(db_int((int64_t)max_rows), db_sql(these)), error);
     return rows != NULL ? numbers_of_column(rows, 0) : NULL;
 }
 

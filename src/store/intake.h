@@ -11,7 +11,10 @@ enum {
     PEEK_NOW
 };
 
-/* The first committed rows in the ranges, by id and from one snapshot. An absurdly long topic comes as NULL. */
+/*
+ * The first committed rows in the ranges, of which the last has no end, by id and from one snapshot. An absurdly long
+ * topic comes as NULL.
+ */
 DbRows *intake_peek(Db *db, const IdRange *ranges, size_t range_count, size_t max_rows, GError **error);
 
 /* In a transaction: moves exactly these rows to the log, after head. OUTBOX_ERROR_STALE if one is gone. */

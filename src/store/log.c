@@ -5,6 +5,8 @@
 #include "core/error.h"
 #include "store/columns.h"
 
+#define SMALL_BYTES (16 * KIB)
+
 /* In this order: entries move from the first to the second, so one that moves in between is still found. */
 enum {
     IN_LOG,
@@ -13,8 +15,7 @@ enum {
 };
 
 #define ANCHOR_FROM(table) "SELECT id, logged_at FROM " table " WHERE seq = $1"
-#define RANGE_FROM(table) \
-    "SELECT " MESSAGE_SELECT("size <= $3 AND seq > $1") " FROM " table " WHERE seq BETWEEN $1 AND $2"
+#define RANGE_FROM(table) "SELECT " MESSAGE_SELECT("size <= $3 $4") " FROM " table " WHERE seq BETWEEN $1 AND $2"
 
 static const DbQuery ANCHOR[PLACES] = {{ANCHOR_FROM("outbox_log")}, {ANCHOR_FROM("outbox_archive")}};
 static const DbQuery RANGE[PLACES] = {{RANGE_FROM("outbox_log")}, {RANGE_FROM("outbox_archive")}};
@@ -65,8 +66,10 @@ static bool range_read(Range *range, Db *db, int64_t after_seq, size_t count, si
 {
     range_clear(range);
     range->slots = g_new0(Slot, count + 1);
-    const DbArg *args =
-        DB_ARGS(db_int(after_seq), db_int(after_seq + (int64_t)count), db_int((int64_t)largest_content));
+    /* The entry at after_seq is only named, but its content is worth a second test on every row only if it is large. */
+    const char *not_first = largest_content > SMALL_BYTES ? "AND seq > $1" : "";
+    const DbArg *args = DB_ARGS(db_int(after_seq), db_int(after_seq + (int64_t)count), db_int((int64_t)largest_content),
+                                db_sql(not_first));
     for (size_t place = 0; place < PLACES && range->slots[after_seq == 0].rows == NULL; place++) {
         DbRows *rows = range->results[place] = db_run(db, &RANGE[place], args, error);
         if (rows == NULL)
