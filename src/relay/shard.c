@@ -8,8 +8,9 @@
 #include "relay/shard_sync.h"
 #include "store/columns.h"
 
-/* Any window may grow while all together have less than this; each is also sure of its share of as much again. */
+/* Any window may grow while all together have less than this; each is also sure of its share of the reserve. */
 #define MESSAGE_BUDGET_BYTES (MESSAGE_MAX_BYTES + MIB) /* so the largest message is never alone */
+#define RESERVE_BYTES (8 * MIB)
 #define WINDOW_MIN_ITEMS (2 * READ_MAX_ROWS)
 #define THROTTLED_READY_ITEMS 64
 #define SLOTS_RECHECK_US (10 * MILLISECOND)
@@ -37,7 +38,7 @@ bool shard_may_send(const Shard *shard)
 size_t shard_allowance(const Shard *shard, Origin origin)
 {
     const Context *context = shard->source->context;
-    size_t share = MESSAGE_BUDGET_BYTES / (ORIGINS * context->shard_count);
+    size_t share = RESERVE_BYTES / (ORIGINS * context->shard_count);
     size_t of_share = share - MIN(share, shard->window->bytes[origin]);
     size_t of_budget = MESSAGE_BUDGET_BYTES - MIN(MESSAGE_BUDGET_BYTES, context->message_bytes);
     return MAX(of_share, of_budget);
