@@ -113,3 +113,19 @@ def test_message_that_hangs_is_charged_alone(bank):
     bank.credit(0, 60)
     bank.drain()
     assert bank.outcomes() == ["SUCCESS", "FAIL statement unanswered"]
+
+
+@pytest.mark.engines("mysql")
+@pytest.mark.parametrize("table", ["account", "`account`"])
+def test_table_that_cannot_roll_back_is_not_written(bank, table):
+    """G8"""
+    bank.target.query("ALTER TABLE account ENGINE = MyISAM")
+    bank.configure({"credit": bank.route({**CREDIT, "run": CREDIT["run"].replace("account", table)}, retry=QUICK)})
+    bank.credit(1, 2)
+    bank.outboxd.start()
+    wait_until(lambda: bank.outcomes() == ["FAIL wrong config"] * 2)
+    assert "table account is MyISAM" in bank.status()[0].last_error
+    assert bank.total() == 0
+    bank.target.query("ALTER TABLE account ENGINE = InnoDB")
+    bank.source.wait_for_status(2, status="SUCCESS")
+    assert bank.total() == 3

@@ -6,11 +6,20 @@
 #include "apply/token.h"
 #include "apply/value.h"
 #include "config/config.h"
+#include "core/error.h"
 
 G_STATIC_ASSERT(STATEMENT_ANY_ROWS == DB_ANY_ROWS); /* NOLINT(misc-redundant-expression) */
 
 #define HIDDEN "..."
 #define QUOTED_START_BYTES 24
+
+/* $1 lists names, with commas between them. */
+static const DbQuery WITHOUT_ROLLBACK = {
+    .mysql = "SELECT t.table_name, t.engine FROM information_schema.tables t"
+             " JOIN information_schema.engines e ON e.engine = t.engine"
+             " WHERE (t.table_schema = DATABASE() OR FIND_IN_SET(CAST(LOWER(t.table_schema) AS BINARY), LOWER($1)))"
+             " AND FIND_IN_SET(CAST(LOWER(t.table_name) AS BINARY), LOWER($1))"
+             " AND t.table_type = 'BASE TABLE' AND e.transactions <> 'YES'"};
 
 struct Program {
     DbDialect dialect;
@@ -68,6 +77,27 @@ bool program_check(const Program *program, Db *db, GError **error)
         }
     }
     return true;
+}
+
+bool program_check_tables(const Program *program, Db *db, GError **error)
+{
+    if (program->dialect != DB_MYSQL)
+        return true;
+    g_autoptr(GString) names = g_string_new(NULL);
+    for (size_t i = 0; i < program->statement_count; i++) {
+        for (const char *at = program->statements[i].sql; *at != '\0';) {
+            const char *start = at;
+            TokenKind kind = token_next(program->dialect, &at);
+            int quote = kind == TOKEN_QUOTED && *start == '`';
+            if (kind == TOKEN_WORD || quote)
+                g_string_append_printf(names, "%.*s,", (int)(at - start) - 2 * quote, start + quote);
+        }
+    }
+    g_autoptr(DbRows) rows = db_run(db, &WITHOUT_ROLLBACK, DB_ARGS(db_text(names->str)), error);
+    if (rows == NULL || db_rows_count(rows) == 0)
+        return rows != NULL;
+    return outbox_fail(error, OUTBOX_ERROR_USAGE, "table %s is %s, which cannot roll back\nhint: convert it to InnoDB",
+                       db_rows_text(rows, 0, 0), db_rows_text(rows, 0, 1));
 }
 
 /* The payload need only be JSON if a field of it is named. */

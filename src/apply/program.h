@@ -13,6 +13,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Program, program_free)
 /* Here and below, db was opened with DB_OPEN_FOR_USERS. Has the server prepare each statement, and runs none. */
 bool program_check(const Program *program, Db *db, GError **error);
 
+/* OUTBOX_ERROR_USAGE if a statement names a table that cannot roll back, where a retry would repeat its effect. */
+bool program_check_tables(const Program *program, Db *db, GError **error);
+
 /*
  * Inside a transaction, runs all the statements for each message in turn. After a failure it must be rolled back.
  * Errors are APPLY_ERROR or DB_ERROR, and quote no field's value.

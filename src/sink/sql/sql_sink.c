@@ -5,6 +5,7 @@
 #include "sink/sql/batch.h"
 
 #define SLOW_US SECOND
+#define TABLE_CHECK_US (10 * SECOND)
 
 typedef struct {
     const RouteConfig *route;
@@ -13,6 +14,7 @@ typedef struct {
     Tenant tenant;
     GMutex lock;
     GHashTable *consumers; /* by installation and first name */
+    _Atomic int64_t check_tables_at_us;
 } SqlSink;
 
 typedef struct {
@@ -43,10 +45,21 @@ static char *consumer_for(SqlSink *sql, Db *db, const Delivery *delivery, GError
     return consumer;
 }
 
+static bool tables_can_roll_back(SqlSink *sql, Db *db, GError **error)
+{
+    int64_t now_us = g_get_monotonic_time();
+    if (now_us < sql->check_tables_at_us)
+        return true;
+    if (!program_check_tables(sql->program, db, error))
+        return false;
+    sql->check_tables_at_us = now_us + TABLE_CHECK_US;
+    return true;
+}
+
 static void deliver(SqlSink *sql, Db *db, Delivery *delivery)
 {
     g_autoptr(GError) error = NULL;
-    g_autofree char *consumer = consumer_for(sql, db, delivery, &error);
+    g_autofree char *consumer = tables_can_roll_back(sql, db, &error) ? consumer_for(sql, db, delivery, &error) : NULL;
     if (consumer != NULL)
         sql_batch_apply(&sql->batches, db, consumer, delivery);
     else
