@@ -87,8 +87,9 @@ class Relay:
 
     def stop(self) -> None:
         """SIGTERM, after which it must exit with 0."""
-        self.signal(signal.SIGTERM)
+        # In this order: a SIGCONT during the exit cancels the stop that LeakSanitizer waits for, and hangs it.
         self.signal(signal.SIGCONT)
+        self.signal(signal.SIGTERM)
         if (status := self.wait()) != 0:
             raise AssertionError(f"outboxd exited with {status}:\n{self.log}")
 
