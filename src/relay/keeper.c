@@ -110,6 +110,9 @@ static void reconcile(Keeper *keeper, const GArray *ours)
         } else if (lease->route_id < 0) {
             *(lease->route_id == LEASE_SEQUENCER ? &sequencer : &archiver) = *lease;
         } else {
+            /* With nothing to deliver, the head was being polled only now and then. */
+            if (source->shards->len == 0)
+                head_refresh(source->head);
             shard_start(source, route, lease);
         }
     }
