@@ -42,7 +42,8 @@ def schema_of(database):
 def mysql_tool(database, name, *arguments, script=None):
     command = [ENGINES["mariadb"].program(name), "--no-defaults", "--user=root", *arguments, database.name]
     socket = f"--socket={database.address.directory}/mysql.sock"
-    return subprocess.run([*command, socket], input=script, stdout=subprocess.PIPE, text=True, check=True).stdout
+    command += [socket, "--default-character-set=utf8mb4"]  # MySQL records it in a default's literals.
+    return subprocess.run(command, input=script, stdout=subprocess.PIPE, text=True, check=True).stdout
 
 
 def run_script(database, script):
