@@ -11,6 +11,7 @@ typedef enum {
     OUTBOX_ERROR_FAILED, /* exit status 1 */
     OUTBOX_ERROR_USAGE,  /* wrong arguments or config: exit status 2 */
     OUTBOX_ERROR_STALE,  /* the database is not in the state that the caller remembers: reload, do not retry */
+    OUTBOX_ERROR_BUSY,   /* nothing was done, and the same call may succeed later */
 } OutboxError;
 
 /* Sets the error and returns false, for `return outbox_fail(...)`. */

@@ -13,6 +13,11 @@
 #include "daemon/logging.h"
 #include "daemon/pool.h"
 #include "daemon/vetting.h"
+#include "service/services.h"
+
+static const ServiceType *const SERVICE_TYPES[] = {
+    NULL,
+};
 
 typedef struct {
     const DaemonOptions *options;
@@ -21,6 +26,7 @@ typedef struct {
     GPtrArray *pools;
     Relay *relay;
     Alerting *alerting;
+    Services *services;
     Config *config;
     Vetting *vetting;  /* of a reload that is under way */
     bool reload_again; /* a later SIGHUP has overtaken that one */
@@ -77,8 +83,15 @@ static void host_send(G_GNUC_UNUSED void *data, Sink *sink, Delivery *delivery)
 static bool configure(Daemon *daemon, Config *config, GError **error)
 {
     g_autoptr(AlertCrew) crew = alert_crew_new(config, error);
-    if (crew == NULL || !relay_configure(daemon->relay, config, error))
+    if (crew == NULL)
         return false;
+    /* A drain ends by itself, so it takes in no new work. */
+    g_autoptr(ServiceSet) set = NULL;
+    if (!daemon->options->drain && (set = services_open(daemon->services, config, error)) == NULL)
+        return false;
+    if (!relay_configure(daemon->relay, config, error))
+        return false;
+    services_switch(daemon->services, g_steal_pointer(&set));
     alerting_switch(daemon->alerting, g_steal_pointer(&crew));
     g_clear_pointer(&daemon->config, config_unref);
     daemon->config = config_ref(config);
@@ -144,6 +157,7 @@ static bool take_signal(Daemon *daemon, GError **error)
     daemon->stop_was_asked = true;
     g_message("stopping once the requests in flight have ended");
     relay_stop(daemon->relay);
+    services_switch(daemon->services, NULL);
     return true;
 }
 
@@ -215,10 +229,12 @@ bool daemon_run(const DaemonOptions *options, GError **error)
     g_autofree char *name = g_strdup_printf("%s:%d", g_get_host_name(), getpid());
     daemon.relay = relay_new(&host, name, options->drain);
     daemon.alerting = alerting_new(name);
+    daemon.services = services_new(SERVICE_TYPES, name);
 
     bool succeeded = configure(&daemon, options->config, error) && serve(&daemon, error);
 
     abandon_reload(&daemon);
+    services_free(daemon.services);
     senders_stop(daemon.senders);
     for (guint i = 0; i < daemon.pools->len; i++)
         pool_stop(daemon.pools->pdata[i]);

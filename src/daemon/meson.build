@@ -1,4 +1,8 @@
-daemon_deps = [alert_dep, relay_dep]
+daemon_deps = [
+  alert_dep,
+  relay_dep,
+  service_dep,
+]
 daemon_dep = declare_dependency(
   link_with: static_library('daemon',
     'daemon.c',
