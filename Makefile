@@ -2,6 +2,7 @@
 MAKEFLAGS += --no-print-directory
 .NOTPARALLEL:
 .PHONY: build demo test test-sanitize test-threads test-newest test-examples sim sim-mutants chaos bench lint format clean
+.PHONY: install deb test-packages
 
 # Tests mostly wait, so there are more workers than cores. ARGS goes to pytest: make test ARGS='-k order'
 WORKERS ?= 8
@@ -22,6 +23,19 @@ endef
 
 build:
 	$(call compile,build,outboxd)
+
+# The binary, liboutbox, the manual and the systemd unit. It asks sudo if it may not write there.
+PREFIX ?= /usr/local
+install: build
+	meson configure build --prefix=$(PREFIX)
+	ninja -C build installed
+	@target=$(DESTDIR)$(PREFIX); mkdir -p "$$target" 2>/dev/null && test -w "$$target" || as_root=sudo; \
+	$$as_root meson install -C build --no-rebuild --quiet --destdir '$(DESTDIR)' && \
+	if [ "$$target" = /usr/local ]; then $$as_root /sbin/ldconfig; fi
+
+deb:
+	@tools/install build deb
+	tools/build-deb
 
 demo: build
 	@tools/install demo
@@ -54,6 +68,11 @@ test-examples:
 	@tools/install test
 	$(call compile,build,outboxd liboutbox)
 	tools/python -m pytest tests/recipes --engines postgres,mariadb $(ARGS)
+
+# Works on a clone of what is committed.
+test-packages: build
+	@tools/install test deb test-packages
+	tools/python -m pytest tests/packaging --engines postgres $(ARGS)
 
 # SEEDS is one seed or a range: make sim SEEDS=17 ARGS=--trace
 SEEDS ?= 1-5000

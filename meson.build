@@ -31,10 +31,11 @@ subdir('src/daemon')
 subdir('src/cli')
 
 subdir('tests/threads')
-executable('outboxd', 'src/cli/main.c', dependencies: [cli_dep, threads_check_dep], install: true)
+outboxd = executable('outboxd', 'src/cli/main.c', dependencies: [cli_dep, threads_check_dep], install: true)
 
 subdir('bench')
 subdir('lib')
+subdir('packaging')
 subdir('tests/lib')
 subdir('tests/unit')
 subdir('tests/sim')
