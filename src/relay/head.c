@@ -6,9 +6,9 @@
 #include "store/schema.h"
 
 #define POLL_MIN_US MILLISECOND
-#define POLL_MAX_US (40 * MILLISECOND)
-#define POLL_MAX_PER_DATABASE_US (8 * MILLISECOND) /* so that idling costs no more with many than with five */
-#define POLL_IDLE_DIVISOR 8                        /* a message waits at most this part of the silence before it */
+#define POLL_MAX_US (50 * MILLISECOND)
+#define POLL_MAX_PER_DATABASE_US (10 * MILLISECOND) /* so that idling costs no more with many than with five */
+#define POLL_IDLE_DIVISOR 8                         /* a message waits at most this part of the silence before it */
 #define POLL_UNUSED_US SECOND
 #define RETRY_MIN_US (50 * MILLISECOND)
 #define RETRY_MAX_US SECOND
