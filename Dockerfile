@@ -7,7 +7,8 @@ RUN make -C /source deb
 FROM debian:12-slim
 RUN --mount=from=build,source=/source/build-deb,target=/packages \
     apt-get update && \
-    apt-get install --yes --no-install-recommends systemd-standalone-sysusers /packages/outboxd_*.deb && \
+    apt-get install --yes --no-install-recommends systemd-standalone-sysusers systemd-standalone-tmpfiles \
+        /packages/outboxd_*.deb && \
     rm -rf /var/lib/apt/lists/* && \
     chmod 755 /etc/outboxd
 USER 65532:65532
