@@ -27,6 +27,7 @@ http_dep = declare_dependency(
     'loop.c',
     'pool.c',
     'target.c',
+    'tcp.c',
     'tls.c',
     dependencies: http_deps),
   dependencies: http_deps)
