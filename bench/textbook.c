@@ -35,7 +35,7 @@ typedef struct {
 } Client;
 
 typedef struct {
-    char key_hash[OUTBOX_INBOX_HASH_BYTES];
+    char key[37];
     char payload_hash[OUTBOX_INBOX_HASH_BYTES];
     int account;
 } Transfer;
@@ -65,8 +65,8 @@ static void postgres_open(Client *client)
 static void postgres_apply(const Client *client, const Transfer *transfer)
 {
     PGconn *db = client->postgres;
-    const char *claim[] = {CONSUMER, transfer->key_hash, transfer->payload_hash};
-    const int lengths[] = {0, OUTBOX_INBOX_HASH_BYTES, OUTBOX_INBOX_HASH_BYTES};
+    const char *claim[] = {CONSUMER, transfer->key, transfer->payload_hash};
+    const int lengths[] = {0, (int)strlen(transfer->key), OUTBOX_INBOX_HASH_BYTES};
     g_autofree char *account = g_strdup_printf("%d", transfer->account);
     postgres_expect(client, PQexec(db, "BEGIN"), "");
     postgres_expect(client, PQexecPrepared(db, "claim", 3, claim, lengths, (const int[]){0, 1, 1}, 0), "1");
@@ -106,7 +106,7 @@ static void my_apply(const Client *client, Transfer *transfer)
     int amount = 1;
     MYSQL_BIND claim[] = {
         {.buffer_type = MYSQL_TYPE_STRING, .buffer = CONSUMER, .buffer_length = strlen(CONSUMER)},
-        {.buffer_type = MYSQL_TYPE_BLOB, .buffer = transfer->key_hash, .buffer_length = OUTBOX_INBOX_HASH_BYTES},
+        {.buffer_type = MYSQL_TYPE_BLOB, .buffer = transfer->key, .buffer_length = strlen(transfer->key)},
         {.buffer_type = MYSQL_TYPE_BLOB, .buffer = transfer->payload_hash, .buffer_length = OUTBOX_INBOX_HASH_BYTES},
     };
     MYSQL_BIND credit[] = {{.buffer_type = MYSQL_TYPE_LONG, .buffer = &amount},
@@ -121,10 +121,12 @@ static void *consume(void *data)
     Client *client = data;
     g_autoptr(GRand) random = g_rand_new();
     for (; g_get_monotonic_time() < client->options->end_us; client->transfers++) {
-        /* Random bytes stand in for the hashes. */
+        /* The key rises with time, as a message id does, and random bytes stand in for the hash. */
         Transfer transfer = {.account = g_rand_int_range(random, 0, client->options->accounts)};
+        g_snprintf(transfer.key, sizeof transfer.key, "%018" G_GINT64_MODIFIER "x%018x", g_get_real_time(),
+                   g_rand_int(random));
         for (size_t i = 0; i < OUTBOX_INBOX_HASH_BYTES; i++)
-            transfer.key_hash[i] = transfer.payload_hash[i] = (char)g_rand_int(random);
+            transfer.payload_hash[i] = (char)g_rand_int(random);
         if (client->postgres != NULL)
             postgres_apply(client, &transfer);
         else

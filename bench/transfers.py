@@ -51,16 +51,27 @@ def by_textbook(bench: Bench, engine: str, accounts: int, clients: int) -> Trans
 
 
 def by_outboxd(
-    bench: Bench, engine: str, accounts: int, count: int, fund: Database | None = None, *, keyed: bool = True
+    bench: Bench,
+    engine: str,
+    accounts: int,
+    count: int,
+    fund: Database | None = None,
+    *,
+    keyed: bool = True,
+    serial: str = "NULL",
 ) -> Transfers:
-    """With default settings, from another database of the same server. A message's key, if any, is its account."""
+    """With default settings, from another database of the same server. A message's key, if any, is its account.
+
+    serial is SQL for the idempotency key of message n.
+    """
     with Trial(bench) as trial:
         wallet, fund = trial.fresh_database(engine), fund or open_fund(trial, engine)
         account = f"{RANDOM[wallet.dialect]} % {accounts}"
         key = "CONCAT(id)" if keyed else "NULL"
         wallet.query(
-            f"""INSERT INTO outbox_message (topic, msg_key, payload)
-            SELECT 'transfer.debited', {key}, CONCAT('{{"id":', id, ',"amount":1,"serial":', n, '}}')
+            f"""INSERT INTO outbox_message (topic, msg_key, idempotency_key, payload)
+            SELECT 'transfer.debited', {key}, {serial},
+                CONCAT('{{"id":', id, ',"amount":1,"serial":', n, '}}')
             FROM (SELECT n, {account} AS id FROM {workload.SERIES[wallet.dialect].format(count=count)}) transfers"""
         )
         workload.settle(wallet)

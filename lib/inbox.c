@@ -11,11 +11,6 @@ static Bytes without_quotes(const char *key)
     return quoted ? (Bytes){key + 1, length - 2} : (Bytes){key, length};
 }
 
-static bool hash(Bytes bytes, unsigned char digest[OUTBOX_INBOX_HASH_BYTES])
-{
-    return EVP_Digest(bytes.data, bytes.length, digest, NULL, EVP_sha256(), NULL) == 1;
-}
-
 static const char *find_defect(const char *consumer, const char *key, Bytes payload)
 {
     size_t length = consumer != NULL ? strlen(consumer) : 0;
@@ -24,6 +19,9 @@ static const char *find_defect(const char *consumer, const char *key, Bytes payl
     /* Otherwise all requests without the header would be repeats of each other. */
     if (key == NULL || without_quotes(key).length == 0)
         return "bad key: it is missing or empty";
+    Bytes bare = without_quotes(key);
+    if (bare.length > OUTBOX_INBOX_MAX_KEY_BYTES || !text_is_plain(bare.data, bare.length))
+        return "bad key: it must be at most 2,400 bytes of UTF-8 with no control character";
     if (payload.data == NULL && payload.length > 0)
         return "bad payload: it is NULL but has a length";
     return NULL;
@@ -34,17 +32,16 @@ OutboxStatus outbox_inbox_claim(OutboxDb db, const char *consumer, const char *k
 {
     if (db.driver == NULL || db.handle == NULL)
         return report(error, OUTBOX_INVALID, "the connection is NULL");
-    Bytes content = {payload, payload_length};
-    const char *defect = find_defect(consumer, key, content);
+    const char *defect = find_defect(consumer, key, (Bytes){payload, payload_length});
     if (defect != NULL)
         return report(error, OUTBOX_INVALID, defect);
-    unsigned char key_hash[OUTBOX_INBOX_HASH_BYTES], payload_hash[OUTBOX_INBOX_HASH_BYTES];
-    if (!hash(without_quotes(key), key_hash) || !hash(content, payload_hash))
+    unsigned char payload_hash[OUTBOX_INBOX_HASH_BYTES];
+    if (EVP_Digest(payload, payload_length, payload_hash, NULL, EVP_sha256(), NULL) != 1)
         return report_no_memory(error);
 
     const Value values[] = {
         {VALUE_TEXT, {consumer, strlen(consumer)}},
-        {VALUE_BYTES, {(const char *)key_hash, sizeof key_hash}},
+        {VALUE_TEXT, without_quotes(key)},
         {VALUE_BYTES, {(const char *)payload_hash, sizeof payload_hash}},
     };
     Outcome outcome;

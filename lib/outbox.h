@@ -92,7 +92,7 @@ OUTBOX_API OutboxStatus outbox_enqueue(OutboxDb db, const OutboxMessage *message
  *   OUTBOX_CONFLICT   the key was used for another payload: refuse the message
  *
  * consumer  a name of 1 to 255 bytes that never changes; each consumer takes a key once
- * key       the webhook-id or idempotency-key header, of any length; double quotes around it are dropped
+ * key       the webhook-id or idempotency-key header, of up to 2,400 bytes; double quotes around it are dropped
  */
 OUTBOX_API OutboxStatus outbox_inbox_claim(OutboxDb db, const char *consumer, const char *key, const void *payload,
                                            size_t payload_length, OutboxError *error);

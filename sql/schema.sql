@@ -181,12 +181,12 @@ CREATE INDEX IF NOT EXISTS outbox_alert_notice_channel ON outbox_alert_notice (c
 -- It has no index on the time: that would slow every insert, and retention walks the primary key.
 CREATE TABLE IF NOT EXISTS outbox_inbox (
     consumer {consumer} NOT NULL,
-    key_hash {digest} NOT NULL, -- SHA-256 of the idempotency key
+    idempotency_key {inbox_key} NOT NULL, -- not hashed, so that rising keys go to the end of the index
     payload_hash {digest} NOT NULL, -- SHA-256 of the payload
     received_at {seq} NOT NULL DEFAULT ({default_now}),
-    PRIMARY KEY (consumer, key_hash),
+    PRIMARY KEY (consumer, idempotency_key),
     CONSTRAINT outbox_inbox_sizes CHECK ({consumer_bytes} BETWEEN 1 AND 255
-        AND length(key_hash) = 32 AND length(payload_hash) = 32)
+        AND {inbox_key_bytes} BETWEEN 1 AND 2400 AND length(payload_hash) = 32)
 ){clustered_table_options};
 
 -- The consumer as which each route with a sql sink writes to this database's inbox.
@@ -208,7 +208,7 @@ CREATE TABLE IF NOT EXISTS outbox_inbox_walk (
     one INTEGER NOT NULL PRIMARY KEY,
     started_at BIGINT NOT NULL DEFAULT 0,
     consumer {consumer}, -- NULL between walks
-    key_hash {digest},
+    idempotency_key {inbox_key},
     forgotten_to BIGINT NOT NULL DEFAULT 0 -- the latest received_at that it has ever deleted
 ){table_options};
 

@@ -1,6 +1,7 @@
 """The inbox: duplicates, conflicts, the consumer's name, and retention (G8)."""
 
 import hashlib
+import random
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -10,7 +11,7 @@ from tests.support.bank import Bank
 from tests.support.connections import DATABASE_ERRORS
 
 SQLITE = ENGINES["sqlite"]
-ADD_ROW = "INSERT INTO outbox_inbox (consumer, key_hash, payload_hash) VALUES (?, ?, ?)"
+ADD_ROW = "INSERT INTO outbox_inbox (consumer, idempotency_key, payload_hash) VALUES (?, ?, ?)"
 
 
 @pytest.fixture
@@ -22,9 +23,13 @@ def digest(text):
     return hashlib.sha256(text.encode()).digest()
 
 
+def as_text(name):
+    return name.decode() if isinstance(name, bytes) else name
+
+
 def consumers(bank):
     rows = bank.target.query("SELECT DISTINCT consumer FROM outbox_inbox")
-    return {name.decode() if isinstance(name, bytes) else name for (name,) in rows}
+    return {as_text(name) for (name,) in rows}
 
 
 def replay(bank, route):
@@ -48,7 +53,18 @@ def test_keys_and_consumers_that_look_alike_are_distinct(bank):
     bank.configure({"credit": bank.route(), "CREDIT": bank.route()})
     bank.drain()
     assert bank.total() == 2 * len(keys)
-    bank.target.query(ADD_ROW, "credit ", digest("test.event:ab"), digest(""))
+    bank.target.query(ADD_ROW, "credit ", "test.event:ab", digest(""))
+
+
+def test_longest_key_fits_beside_the_longest_consumer(bank):
+    """Each of these bytes is escaped to three, and random ones do not compress."""
+    letters = random.Random(1).choices([chr(each) for each in range(0x4E00, 0x9FA0)], k=255)
+    for _ in range(2):
+        bank.credit(1, topic="".join(letters[:85]), idempotency_key="".join(letters[85:]) + "%%")
+    bank.drain()
+    assert (bank.outcomes(), bank.total()) == (["SUCCESS"] * 2, 1)
+    noise = random.Random(2).randbytes(2000).hex()
+    bank.target.query(ADD_ROW, noise[-255:], noise[:2400], digest(""))
 
 
 def test_sink_writes_the_row_that_an_http_consumer_would(bank, receiver):
@@ -56,20 +72,24 @@ def test_sink_writes_the_row_that_an_http_consumer_would(bank, receiver):
     bank.credit(1, idempotency_key='é "1":%')
     bank.credit(2)
     bank.drain()
-    rows = bank.target.query("SELECT key_hash, payload_hash FROM outbox_inbox")
-    assert {(bytes(key), bytes(payload)) for key, payload in rows} == {
-        (digest(each.headers["idempotency-key"].strip('"')), digest(each.body.decode())) for each in receiver.requests
+    rows = bank.target.query("SELECT idempotency_key, payload_hash FROM outbox_inbox")
+    assert {(as_text(key), bytes(payload)) for key, payload in rows} == {
+        (each.headers["idempotency-key"].strip('"'), digest(each.body.decode())) for each in receiver.requests
     }
     assert len(rows) == 2
 
 
-@pytest.mark.parametrize(("consumer", "key"), [("c" * 300, digest("")), ("c", b"raw key"), ("c", b"0" * 64)])
-def test_row_of_the_wrong_size_is_refused(database, consumer, key):
+@pytest.mark.parametrize(
+    ("consumer", "key", "hashed"),
+    [("c" * 300, "k", digest("")), ("c", "", digest("")), ("c", "k" * 2500, digest("")), ("c", "k", b"0" * 64)],
+    ids=["consumer", "no key", "key", "hash"],
+)
+def test_row_of_the_wrong_size_is_refused(database, consumer, key, hashed):
     with database.begin() as transaction:
         if database.dialect == "mysql":
             transaction.query("SET sql_mode = ''")
         with pytest.raises(DATABASE_ERRORS, match="outbox_inbox_sizes"):
-            transaction.query(ADD_ROW, consumer, key, digest(""))
+            transaction.query(ADD_ROW, consumer, key, hashed)
 
 
 def test_installations_that_send_the_same_keys_at_once_apply_each_once(lab, bank):
@@ -93,7 +113,7 @@ def test_installations_that_send_the_same_keys_at_once_apply_each_once(lab, bank
 def test_open_claim_of_another_consumer_process_decides(bank, ending, total):
     bank.credit(1, idempotency_key="k")
     other = bank.target.begin()
-    other.query(ADD_ROW, "credit", digest("test.event:k"), digest('{"id": 0, "amount": 1}'))
+    other.query(ADD_ROW, "credit", "test.event:k", digest('{"id": 0, "amount": 1}'))
     bank.start()
     wait_until(lambda: bank.target.count("outbox_inbox_consumer"))
     getattr(other, ending)()
@@ -150,7 +170,7 @@ def test_retention_deletes_only_old_rows_of_every_consumer(bank):
     with bank.target.begin() as transaction:
         for consumer, count in [("a", 2000), ("b", 1), ("é", 5)]:
             for n in range(count):
-                transaction.query(ADD_ROW, consumer, digest(str(n)), digest("old" if n % 3 == 0 else "young"))
+                transaction.query(ADD_ROW, consumer, f'{n} "é\\,{{}}\n', digest("old" if n % 3 == 0 else "young"))
         transaction.query("UPDATE outbox_inbox SET received_at = 5 WHERE payload_hash = ?", digest("old"))
     bank.configure(retention={"inbox": "1h"})
     report = bank.outboxd.run("archive", "--dry-run", "--json", "--database", "target").json()

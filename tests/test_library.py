@@ -145,6 +145,7 @@ def test_bad_arguments_are_refused_and_change_nothing(client, database):
         assert client.enqueue(**message) == "INVALID"
         assert client.error.startswith(cause)
     assert {client.claim(key) for key in (None, "", '""')} == {"INVALID"}
+    assert {client.claim(key) for key in ("x" * 2401, "a\nb")} == {"INVALID"}
     assert {client.claim("k", consumer=name) for name in (None, "", "x" * 256)} == {"INVALID"}
     assert client.enqueue(topic="x" * 255, key="x" * 512, headers=[("a", "x" * 32760)]) == "OK"
     client.sql("COMMIT")
@@ -232,7 +233,7 @@ def test_other_errors_are_not_duplicates(client, database):
 def test_similar_keys_and_consumers_are_distinct(client):
     """G8"""
     names = ["ab", "AB", "ab ", "áb"]
-    pairs = list(itertools.product([*names, "x" * 5000 + "1", "x" * 5000 + "2"], names))
+    pairs = list(itertools.product([*names, "x" * 2399 + "1", "x" * 2399 + "2"], names))
     for expected in ("OK", "DUPLICATE"):
         client.sql("BEGIN")
         assert {client.claim(key, consumer=consumer) for key, consumer in pairs} == {expected}

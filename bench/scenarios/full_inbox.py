@@ -12,33 +12,38 @@ from ..trial import Bench, Trial
 
 ROWS = 10_000_000
 
-# Keys rise evenly over the whole range of the hash, so that new ones fall between them everywhere.
-FILL = {
-    "postgres": "SELECT 'credit', decode(lpad(to_hex(n * CAST({step} AS BIGINT)), 12, '0'), 'hex')"
-    " || substring(sha256(int4send(n)) FOR 26), sha256(int4send(n))",
-    "mysql": "SELECT 'credit', UNHEX(CONCAT(LPAD(HEX(n * {step}), 12, '0'), LEFT(SHA2(n, 256), 52))),"
-    " UNHEX(SHA2(n, 256))",
+# For each kind of key, SQL for: the key of old row n, and the idempotency key of new message n.
+KEYS = {
+    "message ids": ("CONCAT('0000', {spread}, LEFT({noise}, 20))", "NULL"),
+    "random serials": ("CONCAT('transfer.debited:', {spread}, LEFT({noise}, 20))", "MD5(CONCAT(n, NOW()))"),
 }
+# Twelve hexadecimal digits that rise evenly over their whole range, so that random ones fall between them everywhere.
+SPREAD = {
+    "postgres": "lpad(to_hex(n * CAST({step} AS BIGINT)), 12, '0')",
+    "mysql": "LOWER(LPAD(HEX(n * {step}), 12, '0'))",
+}
+DIGEST = {"postgres": "sha256(int4send(n))", "mysql": "UNHEX(SHA2(n, 256))"}
 
 
 def measure(bench: Bench) -> Iterator[Figure]:
     rows, count = bench.size(ROWS), bench.size(workload.BACKLOG)
     for engine in ["postgres", "mariadb"]:
-        with Trial(bench) as trial:
-            fund = open_fund(trial, engine)
-            _fill(fund, rows)
-            runs = bench.interleave(
-                {
-                    "empty inbox": partial(by_outboxd, bench, engine, ACCOUNTS, count),
-                    f"{rows:,} rows": partial(by_outboxd, bench, engine, ACCOUNTS, count, fund),
-                }
+        for kind, (old_key, serial) in KEYS.items():
+            with Trial(bench) as trial:
+                fund = open_fund(trial, engine)
+                _fill(fund, old_key, rows)
+                transfer = partial(by_outboxd, bench, engine, ACCOUNTS, count, serial=serial)
+                runs = bench.interleave({"empty inbox": transfer, f"{rows:,} rows": partial(transfer, fund)})
+            empty, full = (
+                Figure(f"{engine}, {kind}, {name}", [run.rate for run in each], "/s") for name, each in runs.items()
             )
-        empty, full = (Figure(f"{engine}, {name}", [run.rate for run in each], "/s") for name, each in runs.items())
-        yield from (empty, full, share("share of the empty inbox's rate", full, empty, ("at least", 50)))
+            yield from (empty, full, share("share of the empty inbox's rate", full, empty, ("at least", 50)))
 
 
-def _fill(fund: Database, rows: int) -> None:
-    select = FILL[fund.dialect].format(step=2**48 // (rows + 1))
-    series = workload.SERIES[fund.dialect].format(count=rows)
-    fund.query(f"INSERT INTO outbox_inbox (consumer, key_hash, payload_hash) {select} FROM {series}")
+def _fill(fund: Database, key: str, rows: int) -> None:
+    key = key.format(spread=SPREAD[fund.dialect].format(step=2**48 // (rows + 1)), noise="MD5(CONCAT(n))")
+    fund.query(
+        f"INSERT INTO outbox_inbox (consumer, idempotency_key, payload_hash) SELECT 'credit', {key},"
+        f" {DIGEST[fund.dialect]} FROM {workload.SERIES[fund.dialect].format(count=rows)}"
+    )
     workload.settle(fund)

@@ -25,17 +25,17 @@ def enqueue(topic: str, key: str, payload: object) -> None:
 def claim(consumer: str, key: str, payload: bytes) -> bool:
     """True for a first delivery, False for a duplicate."""
     _require_transaction()
-    key_hash, payload_hash = sha256(key.encode()).digest(), sha256(payload).digest()
+    payload_hash = sha256(payload).digest()
     with connection.cursor() as cursor:
         cursor.execute(
-            "INSERT INTO outbox_inbox (consumer, key_hash, payload_hash) VALUES (%s, %s, %s)"
-            " ON CONFLICT (consumer, key_hash) DO NOTHING",
-            [consumer, key_hash, payload_hash],
+            "INSERT INTO outbox_inbox (consumer, idempotency_key, payload_hash) VALUES (%s, %s, %s)"
+            " ON CONFLICT (consumer, idempotency_key) DO NOTHING",
+            [consumer, key, payload_hash],
         )
         if cursor.rowcount == 1:
             return True
         cursor.execute(
-            "SELECT payload_hash FROM outbox_inbox WHERE consumer = %s AND key_hash = %s", [consumer, key_hash]
+            "SELECT payload_hash FROM outbox_inbox WHERE consumer = %s AND idempotency_key = %s", [consumer, key]
         )
         [(stored,)] = cursor.fetchall()
     if stored != payload_hash:

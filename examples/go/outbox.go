@@ -26,15 +26,15 @@ func Enqueue(ctx context.Context, tx pgx.Tx, topic, key string, payload any) err
 
 // Claim reports whether this is the first delivery. Call it before the effect.
 func Claim(ctx context.Context, tx pgx.Tx, consumer, key string, payload []byte) (bool, error) {
-	keyHash, payloadHash := sha256.Sum256([]byte(key)), sha256.Sum256(payload)
-	tag, err := tx.Exec(ctx, `INSERT INTO outbox_inbox (consumer, key_hash, payload_hash) VALUES ($1, $2, $3)
-		ON CONFLICT (consumer, key_hash) DO NOTHING`, consumer, keyHash[:], payloadHash[:])
+	payloadHash := sha256.Sum256(payload)
+	tag, err := tx.Exec(ctx, `INSERT INTO outbox_inbox (consumer, idempotency_key, payload_hash) VALUES ($1, $2, $3)
+		ON CONFLICT (consumer, idempotency_key) DO NOTHING`, consumer, key, payloadHash[:])
 	if err != nil || tag.RowsAffected() == 1 {
 		return err == nil, err
 	}
 	var stored []byte
-	err = tx.QueryRow(ctx, "SELECT payload_hash FROM outbox_inbox WHERE consumer = $1 AND key_hash = $2",
-		consumer, keyHash[:]).Scan(&stored)
+	err = tx.QueryRow(ctx, "SELECT payload_hash FROM outbox_inbox WHERE consumer = $1 AND idempotency_key = $2",
+		consumer, key).Scan(&stored)
 	if err == nil && !bytes.Equal(stored, payloadHash[:]) {
 		err = ErrConflict
 	}

@@ -32,15 +32,15 @@ export async function enqueue(client, topic, key, payload) {
 /** True for a first delivery, false for a duplicate. */
 export async function claim(client, consumer, key, payload) {
   requireTransaction(client);
-  const [keyHash, payloadHash] = [key, payload].map((data) => createHash("sha256").update(data).digest());
+  const payloadHash = createHash("sha256").update(payload).digest();
   const { rowCount } = await client.query(
-    `INSERT INTO outbox_inbox (consumer, key_hash, payload_hash) VALUES ($1, $2, $3)
-     ON CONFLICT (consumer, key_hash) DO NOTHING`,
-    [consumer, keyHash, payloadHash],
+    `INSERT INTO outbox_inbox (consumer, idempotency_key, payload_hash) VALUES ($1, $2, $3)
+     ON CONFLICT (consumer, idempotency_key) DO NOTHING`,
+    [consumer, key, payloadHash],
   );
   if (rowCount === 1) return true;
-  const lookup = "SELECT payload_hash FROM outbox_inbox WHERE consumer = $1 AND key_hash = $2";
-  const { rows } = await client.query(lookup, [consumer, keyHash]);
+  const lookup = "SELECT payload_hash FROM outbox_inbox WHERE consumer = $1 AND idempotency_key = $2";
+  const { rows } = await client.query(lookup, [consumer, key]);
   if (!rows[0].payload_hash.equals(payloadHash)) throw new Conflict("the key was used for another payload");
   return false;
 }

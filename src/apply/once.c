@@ -12,18 +12,24 @@ static bool fail_conflict(GError **error)
                       "inbox conflict: its idempotency key has already taken effect with another payload");
 }
 
+static int compare_keys(Bytes a, Bytes b)
+{
+    int order = memcmp(a.data, b.data, MIN(a.length, b.length));
+    return order != 0 ? order : (a.length > b.length) - (a.length < b.length);
+}
+
 /* By key, and then in the order of the messages. */
 static int compare_entries(const void *left, const void *right)
 {
     const InboxEntry *a = *(const InboxEntry *const *)left;
     const InboxEntry *b = *(const InboxEntry *const *)right;
-    int order = memcmp(a->key_hash, b->key_hash, INBOX_HASH_BYTES);
+    int order = compare_keys(a->key, b->key);
     return order != 0 ? order : (a > b) - (a < b);
 }
 
 static int compare_key_to_entry(const void *key, const void *entry)
 {
-    return memcmp(key, (*(const InboxEntry *const *)entry)->key_hash, INBOX_HASH_BYTES);
+    return compare_keys(*(const Bytes *)key, (*(const InboxEntry *const *)entry)->key);
 }
 
 /* The first entry of each key, sorted, so that two transactions with the same keys cannot deadlock on them. */
@@ -35,7 +41,7 @@ static bool list_distinct(const Application *application, GPtrArray *claims, GEr
     for (guint i = claims->len; i-- > 1;) {
         const InboxEntry *earlier = claims->pdata[i - 1];
         const InboxEntry *later = claims->pdata[i];
-        if (memcmp(earlier->key_hash, later->key_hash, INBOX_HASH_BYTES) != 0)
+        if (compare_keys(earlier->key, later->key) != 0)
             continue;
         if (memcmp(earlier->payload_hash, later->payload_hash, INBOX_HASH_BYTES) != 0)
             return fail_conflict(error);
@@ -48,8 +54,8 @@ static bool drop_known(Db *db, const char *consumer, GPtrArray *claims, GError *
 {
     g_autoptr(DbRows) known = inbox_look_up(db, consumer, claims, error);
     for (size_t row = 0; known != NULL && row < db_rows_count(known); row++) {
-        void **found = bsearch(db_rows_bytes(known, row, INBOX_KEY_HASH).data, claims->pdata, claims->len,
-                               sizeof(void *), compare_key_to_entry);
+        Bytes key = db_rows_bytes(known, row, INBOX_KEY);
+        void **found = bsearch(&key, claims->pdata, claims->len, sizeof(void *), compare_key_to_entry);
         Bytes stored = db_rows_bytes(known, row, INBOX_PAYLOAD_HASH);
         if (found == NULL || stored.length != INBOX_HASH_BYTES ||
             memcmp(stored.data, ((const InboxEntry *)*found)->payload_hash, INBOX_HASH_BYTES) != 0)

@@ -6,21 +6,21 @@
 #include "core/text.h"
 #include "sql/client_statements.h"
 
-G_STATIC_ASSERT(INBOX_HASH_BYTES == OUTBOX_INBOX_HASH_BYTES && sizeof(InboxEntry) == 64); /* NOLINT */
+G_STATIC_ASSERT(INBOX_HASH_BYTES == OUTBOX_INBOX_HASH_BYTES); /* NOLINT */
 
-/* PostgreSQL gets the entries end to end in one argument; the others parse literals faster than they prepare a list. */
-#define EACH_ENTRY " FROM generate_series(1, length($2), 64) start"
-#define KEY_OF_ENTRY "substring($2 FROM start FOR 32)"
-#define THESE " FROM outbox_inbox WHERE consumer = $1 AND key_hash "
-#define ON_THESE(verb)                                                                                   \
-    {                                                                                                    \
-        verb THESE "IN ($2)", .postgres = verb THESE "= ANY (ARRAY(SELECT " KEY_OF_ENTRY EACH_ENTRY "))" \
+/* PostgreSQL gets an array of keys, and the hashes end to end; the others parse literals faster than they prepare. */
+#define KEYS "CAST(CAST($2 AS TEXT) AS TEXT[])"
+#define THESE " FROM outbox_inbox WHERE consumer = $1 AND idempotency_key "
+#define ON_THESE(verb)                                                  \
+    {                                                                   \
+        verb THESE "IN ($2)", .postgres = verb THESE "= ANY (" KEYS ")" \
     }
 
-static const DbQuery CLAIM = {OUTBOX_INBOX_INTO "VALUES $2", .postgres = OUTBOX_INBOX_INTO
-                                                             "SELECT $1, " KEY_OF_ENTRY
-                                                             ", substring($2 FROM start + 32 FOR 32)" EACH_ENTRY};
-static const DbQuery LOOK_UP = ON_THESE("SELECT key_hash, payload_hash");
+static const DbQuery CLAIM = {OUTBOX_INBOX_INTO "VALUES $2",
+                              .postgres = OUTBOX_INBOX_INTO
+                              "SELECT $1, key, substring($3 FROM CAST(n AS INTEGER) * 32 - 31 FOR 32) FROM unnest(" KEYS
+                              ") WITH ORDINALITY entry (key, n)"};
+static const DbQuery LOOK_UP = ON_THESE("SELECT idempotency_key, payload_hash");
 static const DbQuery DELETE = ON_THESE("DELETE");
 
 #define ADD_TURN "INSERT INTO outbox_inbox_turn (name) VALUES ($1) "
@@ -51,19 +51,44 @@ static void append_literal(GString *sql, const void *bytes, size_t length)
     g_string_append_c(sql, '\'');
 }
 
+static void append_element(GString *array, Bytes text)
+{
+    g_string_append(array, array->len > 1 ? ",\"" : "\"");
+    for (size_t i = 0; i < text.length; i++) {
+        if (text.data[i] == '"' || text.data[i] == '\\')
+            g_string_append_c(array, '\\');
+        g_string_append_c(array, text.data[i]);
+    }
+    g_string_append_c(array, '"');
+}
+
+static DbRows *run_for_array(Db *db, const DbQuery *query, Bytes consumer, const GPtrArray *entries, GError **error)
+{
+    g_autoptr(GString) keys = g_string_new("{");
+    g_autoptr(GString) hashes = g_string_new(NULL);
+    for (guint i = 0; i < entries->len; i++) {
+        const InboxEntry *entry = entries->pdata[i];
+        append_element(keys, entry->key);
+        g_string_append_len(hashes, (const char *)entry->payload_hash, INBOX_HASH_BYTES);
+    }
+    g_string_append_c(keys, '}');
+    return db_run(db, query,
+                  DB_ARGS(db_text_bytes(consumer), db_text(keys->str), db_bytes((Bytes){hashes->str, hashes->len})),
+                  error);
+}
+
 static DbRows *run_for_entries(Db *db, const DbQuery *query, Bytes consumer, const GPtrArray *entries, GError **error)
 {
     DbDialect dialect = db_traits(db)->dialect;
+    if (dialect == DB_POSTGRES)
+        return run_for_array(db, query, consumer, entries, error);
     g_autoptr(GString) list = g_string_new(NULL);
     for (guint i = 0; i < entries->len; i++) {
         const InboxEntry *entry = entries->pdata[i];
-        if (dialect == DB_POSTGRES) {
-            g_string_append_len(list, (const char *)entry, sizeof *entry);
-            continue;
-        }
         g_string_append(list, i > 0 ? "," : "");
         g_string_append(list, query == &CLAIM ? "($1," : "");
-        append_literal(list, entry->key_hash, INBOX_HASH_BYTES);
+        append_literal(g_string_append(list, dialect == DB_SQLITE ? "CAST(" : ""), entry->key.data, entry->key.length);
+        g_string_append(list, dialect == DB_SQLITE ? " AS TEXT)" : "");
         if (query == &CLAIM) {
             append_literal(g_string_append_c(list, ','), entry->payload_hash, INBOX_HASH_BYTES);
             g_string_append_c(list, ')');
@@ -72,9 +97,7 @@ static DbRows *run_for_entries(Db *db, const DbQuery *query, Bytes consumer, con
     g_autoptr(GString) name = g_string_new(NULL);
     append_literal(name, consumer.data, consumer.length);
     return db_run(db, query,
-                  DB_ARGS(dialect == DB_MYSQL ? db_sql(name->str) : db_text_bytes(consumer),
-                          dialect == DB_POSTGRES ? db_bytes((Bytes){list->str, list->len}) : db_sql(list->str)),
-                  error);
+                  DB_ARGS(dialect == DB_MYSQL ? db_sql(name->str) : db_text_bytes(consumer), db_sql(list->str)), error);
 }
 
 bool inbox_claim(Db *db, const char *consumer, const GPtrArray *entries, GError **error)

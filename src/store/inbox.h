@@ -6,7 +6,7 @@
 #define INBOX_HASH_BYTES 32
 
 typedef struct {
-    uint8_t key_hash[INBOX_HASH_BYTES];
+    Bytes key;
     uint8_t payload_hash[INBOX_HASH_BYTES];
 } InboxEntry;
 
@@ -14,7 +14,7 @@ typedef struct {
 bool inbox_claim(Db *db, const char *consumer, const GPtrArray *entries, GError **error);
 
 enum {
-    INBOX_KEY_HASH,
+    INBOX_KEY,
     INBOX_PAYLOAD_HASH,
 };
 

@@ -1,36 +1,34 @@
 #include "store/inbox_retention.h"
 
-#include <string.h>
-
 #include "store/inbox.h"
 
 #define BATCH_ROWS 900 /* MariaDB turns a list of a thousand into a join, which may scan */
 #define WALKS_PER_AGE 10
 
 #define THE_WALK " FROM outbox_inbox_walk WHERE one = 1"
-#define READ_WALK "SELECT consumer, key_hash, {now} - started_at" THE_WALK
+#define READ_WALK "SELECT consumer, idempotency_key, {now} - started_at" THE_WALK
 static const DbQuery READ = {READ_WALK};
 static const DbQuery LOCK = {READ_WALK "{for_update}"};
 enum {
     WALK_CONSUMER,
-    WALK_KEY_HASH,
+    WALK_KEY,
     WALK_AGE,
 };
 
 static const DbQuery START = {"UPDATE outbox_inbox_walk SET started_at = {now} WHERE one = 1"};
 static const DbQuery RESTART = {"UPDATE outbox_inbox_walk SET started_at = 0, consumer = NULL WHERE one = 1"};
-static const DbQuery NEXT_CONSUMER = {"UPDATE outbox_inbox_walk SET key_hash = NULL, consumer ="
+static const DbQuery NEXT_CONSUMER = {"UPDATE outbox_inbox_walk SET idempotency_key = NULL, consumer ="
                                       " (SELECT MIN(consumer) FROM outbox_inbox WHERE consumer > $1) WHERE one = 1"};
 static const DbQuery ADVANCE = {
-    "UPDATE outbox_inbox_walk SET key_hash = $1, forgotten_to = {greatest}(forgotten_to, $2) WHERE one = 1"};
+    "UPDATE outbox_inbox_walk SET idempotency_key = $1, forgotten_to = {greatest}(forgotten_to, $2) WHERE one = 1"};
 static const DbQuery FORGOTTEN_TO = {"SELECT forgotten_to" THE_WALK};
 
 #define IS_OLD "received_at <= {now} - $1"
-static const DbQuery NEXT_ROWS = {"SELECT key_hash, received_at, CASE WHEN " IS_OLD
+static const DbQuery NEXT_ROWS = {"SELECT idempotency_key, received_at, CASE WHEN " IS_OLD
                                   " THEN 1 ELSE 0 END FROM outbox_inbox"
-                                  " WHERE consumer = $2 AND key_hash > $3 ORDER BY key_hash LIMIT $4"};
+                                  " WHERE consumer = $2 AND idempotency_key > $3 ORDER BY idempotency_key LIMIT $4"};
 enum {
-    ROW_KEY_HASH,
+    ROW_KEY,
     ROW_RECEIVED_AT,
     ROW_IS_OLD,
 };
@@ -47,10 +45,10 @@ static bool is_due(const DbRows *walk, int64_t age_us)
                                        db_rows_int(walk, 0, WALK_AGE) >= CLAMP(age_us / WALKS_PER_AGE, MINUTE, DAY));
 }
 
-/* MySQL's consumers are bytes, which need not be UTF-8. */
-static DbArg consumer_arg(Db *db, Bytes consumer)
+/* MySQL's consumers and keys are bytes, which need not be UTF-8. */
+static DbArg name_arg(Db *db, Bytes name)
 {
-    return db_traits(db)->dialect == DB_MYSQL ? db_bytes(consumer) : db_text_bytes(consumer);
+    return db_traits(db)->dialect == DB_MYSQL ? db_bytes(name) : db_text_bytes(name);
 }
 
 static bool delete_old(Db *db, Bytes consumer, const DbRows *rows, Step *step, GError **error)
@@ -60,17 +58,16 @@ static bool delete_old(Db *db, Bytes consumer, const DbRows *rows, Step *step, G
     g_autoptr(GPtrArray) old = g_ptr_array_new();
     int64_t latest_us = 0;
     for (size_t row = 0; row < count; row++) {
-        Bytes key = db_rows_bytes(rows, row, ROW_KEY_HASH);
-        if (db_rows_int(rows, row, ROW_IS_OLD) == 0 || key.length != INBOX_HASH_BYTES)
+        if (db_rows_int(rows, row, ROW_IS_OLD) == 0)
             continue;
-        memcpy(entries[row].key_hash, key.data, key.length);
+        entries[row].key = db_rows_bytes(rows, row, ROW_KEY);
         g_ptr_array_add(old, &entries[row]);
         latest_us = MAX(latest_us, db_rows_int(rows, row, ROW_RECEIVED_AT));
     }
     step->progress.deleted = old->len;
-    Bytes last_key = db_rows_bytes(rows, count - 1, ROW_KEY_HASH);
+    Bytes last_key = db_rows_bytes(rows, count - 1, ROW_KEY);
     return (old->len == 0 || inbox_delete(db, consumer, old, error)) &&
-           db_change(db, &ADVANCE, DB_ARGS(db_bytes(last_key), db_int(latest_us)), error) >= 0;
+           db_change(db, &ADVANCE, DB_ARGS(name_arg(db, last_key), db_int(latest_us)), error) >= 0;
 }
 
 static bool take_step(Db *db, void *data, GError **error)
@@ -86,13 +83,13 @@ static bool take_step(Db *db, void *data, GError **error)
         return db_change(db, &START, NULL, error) >= 0 &&
                db_change(db, &NEXT_CONSUMER, DB_ARGS(db_text("")), error) >= 0;
 
-    Bytes after = db_rows_is_null(walk, 0, WALK_KEY_HASH) ? (Bytes){"", 0} : db_rows_bytes(walk, 0, WALK_KEY_HASH);
-    const DbArg *args = DB_ARGS(db_int(step->age_us), consumer_arg(db, consumer), db_bytes(after), db_int(BATCH_ROWS));
+    Bytes after = db_rows_is_null(walk, 0, WALK_KEY) ? (Bytes){"", 0} : db_rows_bytes(walk, 0, WALK_KEY);
+    const DbArg *args = DB_ARGS(db_int(step->age_us), name_arg(db, consumer), name_arg(db, after), db_int(BATCH_ROWS));
     g_autoptr(DbRows) rows = db_run(db, &NEXT_ROWS, args, error);
     if (rows == NULL || (db_rows_count(rows) > 0 && !delete_old(db, consumer, rows, step, error)))
         return false;
     return db_rows_count(rows) == BATCH_ROWS ||
-           db_change(db, &NEXT_CONSUMER, DB_ARGS(consumer_arg(db, consumer)), error) >= 0;
+           db_change(db, &NEXT_CONSUMER, DB_ARGS(name_arg(db, consumer)), error) >= 0;
 }
 
 bool inbox_retention_step(Db *db, int64_t age_us, InboxProgress *progress, GError **error)

@@ -39,7 +39,9 @@ static const struct {
     {"{name}", {"{text}", "VARBINARY(255)"}},
     /* One byte to spare, so that what a lax MySQL session cuts short still fails the check of its length. */
     {"{consumer}", {"{text}", "VARBINARY(256)"}},
+    {"{inbox_key}", {"{text}", "VARBINARY(2401)"}},
     {"{digest}", {"BYTEA", "VARBINARY(33)", "BLOB"}},
+    {"{inbox_key_bytes}", {"octet_length(idempotency_key)", NULL, "length(CAST(idempotency_key AS BLOB))"}},
     {"{consumer_bytes}", {"octet_length(consumer)", NULL, "length(CAST(consumer AS BLOB))"}},
     {"{default_now}", {"CAST(date_part('epoch', now()) * 1000000 AS BIGINT)", "{now}", "{now}"}},
     /* Unless it is strict, SQLite takes a blob for a name, and never finds it equal to the same text. */

@@ -20,7 +20,7 @@
 #define TAKING_TURNS_US MINUTE
 #define MAX_PAUSE_US (20 * MILLISECOND)
 
-static InboxEntry *entries_of(const Delivery *delivery)
+static InboxEntry *entries_of(const Delivery *delivery, GStringChunk *keys)
 {
     InboxEntry *entries = g_new(InboxEntry, delivery->count);
     g_autoptr(GString) key = g_string_new(NULL);
@@ -28,8 +28,8 @@ static InboxEntry *entries_of(const Delivery *delivery)
     for (size_t i = 0; i < delivery->count; i++) {
         const Message *message = delivery->messages[i];
         event_append_idempotency_key(g_string_truncate(key, 0), message);
-        if (!EVP_Digest(key->str, key->len, entries[i].key_hash, NULL, sha256, NULL) ||
-            !EVP_Digest(message->payload.data, message->payload.length, entries[i].payload_hash, NULL, sha256, NULL))
+        entries[i].key = (Bytes){g_string_chunk_insert_len(keys, key->str, (gssize)key->len), key->len};
+        if (!EVP_Digest(message->payload.data, message->payload.length, entries[i].payload_hash, NULL, sha256, NULL))
             g_error("OpenSSL cannot compute SHA-256");
     }
     EVP_MD_free(sha256);
@@ -138,7 +138,8 @@ static void attempt_until_settled(SqlRoute *route, Db *db, Application *applicat
 
 void sql_batch_apply(SqlRoute *route, Db *db, const char *consumer, Delivery *delivery)
 {
-    g_autofree InboxEntry *entries = entries_of(delivery);
+    g_autoptr(GStringChunk) keys = g_string_chunk_new(4 * KIB);
+    g_autofree InboxEntry *entries = entries_of(delivery, keys);
     Application application = {
         .program = route->program,
         .consumer = consumer,

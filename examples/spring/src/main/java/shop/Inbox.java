@@ -20,13 +20,13 @@ public class Inbox {
     @Transactional(propagation = Propagation.MANDATORY)
     public boolean claim(String consumer, String key, byte[] payload) {
         try {
-            jdbc.update("INSERT INTO outbox_inbox (consumer, key_hash, payload_hash)"
-                    + " VALUES (?, UNHEX(SHA2(?, 256)), UNHEX(SHA2(?, 256)))", consumer, key, payload);
+            jdbc.update("INSERT INTO outbox_inbox (consumer, idempotency_key, payload_hash)"
+                    + " VALUES (?, ?, UNHEX(SHA2(?, 256)))", consumer, key, payload);
             return true;
         } catch (DuplicateKeyException taken) {
             // Without the lock, REPEATABLE READ could miss the row.
             boolean same = jdbc.queryForObject("SELECT payload_hash = UNHEX(SHA2(?, 256)) FROM outbox_inbox"
-                    + " WHERE consumer = ? AND key_hash = UNHEX(SHA2(?, 256)) LOCK IN SHARE MODE",
+                    + " WHERE consumer = ? AND idempotency_key = ? LOCK IN SHARE MODE",
                     Boolean.class, payload, consumer, key);
             if (!same) {
                 throw new Conflict();
