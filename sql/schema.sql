@@ -212,6 +212,36 @@ CREATE TABLE IF NOT EXISTS outbox_inbox_walk (
     forgotten_to BIGINT NOT NULL DEFAULT 0 -- the latest received_at that it has ever deleted
 ){table_options};
 
+-- Half messages (G9). A decision clears the content: if it confirms, that has moved to outbox_message.
+CREATE TABLE IF NOT EXISTS outbox_half (
+    state_at BIGINT NOT NULL, -- while reserved, when the next check is due; else since when it is in this state
+    reserved_at BIGINT, -- NULL if a cancel came first
+    fingerprint BIGINT NOT NULL, -- tells a repeated reserve from another with the same id
+    deliver_at BIGINT, -- NULL for none
+    checks INTEGER NOT NULL DEFAULT 0, -- that brought no verdict
+    state SMALLINT NOT NULL, -- 0 unanswered after all its checks, 1 reserved, 2 confirmed, 3 cancelled
+    decided_by SMALLINT NOT NULL, -- 0 nobody, 1 the caller, 2 a check, 3 an operator
+    id {name} NOT NULL PRIMARY KEY,
+    checker {name} NOT NULL, -- the check's name, and after a slash its database if it has one; empty once decided
+    last_error {text},
+    topic {text},
+    msg_key {text},
+    idempotency_key {text},
+    headers {long_text},
+    payload {long_text},
+    payload_bytes {long_binary}
+){table_options};
+CREATE INDEX IF NOT EXISTS outbox_half_queue ON outbox_half (state, checker, state_at);
+
+-- How the business transactions of half messages ended. One writes 'commit' first of all; a check writes 'rollback'.
+CREATE TABLE IF NOT EXISTS outbox_decision (
+    id {name} NOT NULL PRIMARY KEY,
+    outcome {text} NOT NULL,
+    decided_at {seq} NOT NULL DEFAULT ({default_now}),
+    CONSTRAINT outbox_decision_outcome CHECK (outcome IN ('commit', 'rollback'))
+){clustered_table_options};
+CREATE INDEX IF NOT EXISTS outbox_decision_age ON outbox_decision (decided_at);
+
 -- Before its position a route has delivered whatever it has no other row for.
 {create_view} outbox_status AS
 SELECT {message_id} AS message_id, {route_name} AS route, m.topic, m.msg_key, m.status, m.retry_count,

@@ -4,6 +4,7 @@
 #include <glib.h>
 #include <stdbool.h>
 
+#include "core/half.h"
 #include "core/retry.h"
 
 typedef struct {
@@ -78,12 +79,32 @@ typedef struct {
     int64_t expire_after_us; /* or NEVER */
 } RouteConfig;
 
+/* A service that is asked questions; see txn/callee.h. */
+typedef struct {
+    HttpEndpoint endpoint;
+    GPtrArray *secrets; /* GBytes: Standard Webhooks keys. Never NULL. */
+} CalleeConfig;
+
+typedef struct {
+    char *name;
+    CalleeConfig *http; /* exactly one of the two is set */
+    char **databases;   /* their names */
+} HalfCheckConfig;
+
+typedef struct {
+    char *database; /* its name */
+    HalfPolicy policy;
+    GPtrArray *checks; /* HalfCheckConfig; at least one */
+} HalfConfig;
+
 /* Each a duration, or NEVER. */
 typedef struct {
     int64_t log_us;
     int64_t archive_us;
     int64_t dead_us;
     int64_t inbox_us;
+    int64_t half_us;
+    int64_t decision_us;
 } RetentionConfig;
 
 typedef enum {
@@ -123,6 +144,7 @@ typedef struct {
     GPtrArray *databases; /* DatabaseConfig; at least one */
     GPtrArray *routes;    /* RouteConfig */
     GPtrArray *channels;  /* ChannelConfig */
+    HalfConfig *half;     /* or NULL */
     AlertThresholds alert_after;
     RetentionConfig retention;
     bool from_urls; /* made by config_from_urls */

@@ -1,15 +1,14 @@
 /* Every setting, once: its type, default, bounds and line in docs/configuration.md. */
 #include <string.h>
 
-#include "config/values.h"
+#include "config/settings.h"
 
 #define DEFAULT_CONCURRENCY 64
 #define DEFAULT_SQL_CONCURRENCY 4
 #define MAX_CONCURRENCY 10000
 #define PREFIX_MAX_BYTES 100
 
-/* Where a check of several settings points: at the named one if it was written, else at their map. */
-static const Node *place_of(const Node *map, const char *key)
+const Node *place_of(const Node *map, const char *key)
 {
     const Node *node = node_member(map, key);
     return node != NULL ? node : map;
@@ -22,26 +21,9 @@ static const Setting DATABASE_SETTINGS[] = {
 };
 static const Section DATABASE = {DATABASE_SETTINGS, sizeof(DatabaseConfig)};
 
-static const char *const HTTP_VERSIONS[] = {"auto", "1.1", "2", NULL};
+const char *const HTTP_VERSIONS[] = {"auto", "1.1", "2", NULL};
 
-/* The rows of any section whose struct has an HttpEndpoint named endpoint. */
-// clang-format off
-#define ENDPOINT_SETTINGS(Type) \
-    {"url", read_http_url, offsetof(Type, endpoint.url), .required = true, \
-     .doc = "The `https://` or `http://` URL to POST to."}, \
-    {"timeout", read_duration, offsetof(Type, endpoint.timeout_us), "15s", .min = MILLISECOND, .max = HOUR, \
-     .doc = "How long a request may take, connecting included."}, \
-    {"version", read_choice, offsetof(Type, endpoint.version), "auto", .choices = HTTP_VERSIONS, \
-     .doc = "`auto` is HTTP/2 where TLS negotiates it, else HTTP/1.1; `2` also speaks it without TLS."}, \
-    {"headers", read_headers, offsetof(Type, endpoint.headers), "{}", .max = 100, \
-     .doc = "Headers for every request. Those that outboxd or the transport sets are refused."}, \
-    {"ca_file", read_path, offsetof(Type, endpoint.ca_file), \
-     .doc = "PEM certificates to trust in place of the system's."}, \
-    {"cert_file", read_path, offsetof(Type, endpoint.cert_file), .doc = "A PEM client certificate."}, \
-    {"key_file", read_path, offsetof(Type, endpoint.key_file), .doc = "Its private key, unless `cert_file` holds it."}
-// clang-format on
-
-static bool check_endpoint(Reader *reader, const Node *node, const HttpEndpoint *endpoint)
+bool check_endpoint(Reader *reader, const Node *node, const HttpEndpoint *endpoint)
 {
     if (endpoint->key_file != NULL && endpoint->cert_file == NULL)
         return reader_fail(reader, place_of(node, "key_file"), "key_file needs cert_file");
@@ -272,6 +254,10 @@ static const Setting RETENTION_SETTINGS[] = {
      .doc = "Until a dead letter is deleted."},
     {"inbox", read_duration, offsetof(RetentionConfig, inbox_us), "forever", .min = SECOND, .max = NEVER,
      .doc = "Until a row of `outbox_inbox` is deleted, after which a repeat of its message would take effect again."},
+    {"half", read_duration, offsetof(RetentionConfig, half_us), "forever", .min = SECOND, .max = NEVER,
+     .doc = "From a [half message](half-messages.md)'s decision until its row is deleted, and its id is unknown."},
+    {"decision", read_duration, offsetof(RetentionConfig, decision_us), "forever", .min = SECOND, .max = NEVER,
+     .doc = "Until a row of `outbox_decision` is deleted, after which it no longer shuts out a late transaction."},
     {0},
 };
 static const Section RETENTION = {RETENTION_SETTINGS};
@@ -298,6 +284,8 @@ static const Setting CONFIG_SETTINGS[] = {
      .doc = "The databases that hold an outbox, as in `databases: {shop: {url: \"sqlite:shop.db\"}}`."},
     {"routes", read_named, offsetof(Config, routes), "{}", .max = 1000, .section = &ROUTE,
      .doc = "Which messages go where."},
+    {"half", read_section, offsetof(Config, half), .section = &HALF_SECTION,
+     .doc = "Turns on [half messages](half-messages.md)."},
     {"alerts", read_named, offsetof(Config, channels), "{}", .max = 32, .section = &CHANNEL,
      .doc = "Channels that get every [alert](alerts.md), each of one kind. Alerts are logged in any case."},
     {"alert_after", read_group, offsetof(Config, alert_after), "{}", .section = &ALERT_AFTER,

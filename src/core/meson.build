@@ -5,6 +5,7 @@ core_dep = declare_dependency(
     'encoding.c',
     'error.c',
     'gaps.c',
+    'half.c',
     'json_syntax.c',
     'message.c',
     'message_id.c',

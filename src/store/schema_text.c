@@ -88,7 +88,7 @@ G_STATIC_ASSERT(DB_POSTGRES == 0 && DB_MYSQL == 1 && DB_SQLITE == 2);
 static void fold_indexes(GString *sql)
 {
     g_autoptr(GRegex) index =
-        g_regex_new("(\n\\)\\{table_options\\};)\nCREATE INDEX IF NOT EXISTS (\\w+) ON \\w+ (.+);", 0, 0, NULL);
+        g_regex_new("(\n\\)\\{\\w*table_options\\};)\nCREATE INDEX IF NOT EXISTS (\\w+) ON \\w+ (.+);", 0, 0, NULL);
     while (g_regex_match(index, sql->str, 0, NULL)) {
         g_autofree char *folded = g_regex_replace(index, sql->str, -1, 0, ",\n    INDEX \\2 \\3\\1", 0, NULL);
         g_string_assign(sql, folded);
@@ -115,11 +115,11 @@ char *schema_print(DbDialect dialect)
 static const struct {
     const char *name, *purpose;
     const char *on_intake, *on_tables, *on_version_and_view; /* NULL for no right */
-    const char *on_inbox;                                    /* where it is not as on the other tables */
+    const char *on_inbox, *on_decision;                      /* where it is not as on the other tables */
 } ROLES[] = {
-    {"outbox_producer", "Applications that enqueue.", "INSERT, SELECT (id)", NULL, NULL},
+    {"outbox_producer", "Applications that enqueue.", "INSERT, SELECT (id)", NULL, NULL, NULL, "INSERT"},
     {"outbox_consumer", "Applications that use the inbox.", NULL, NULL, NULL, "SELECT, INSERT"},
-    {"outbox_relay", "outboxd run", "SELECT, DELETE", WRITE, READ},
+    {"outbox_relay", "outboxd run", "SELECT, INSERT, DELETE", WRITE, READ},
     {"outbox_operator", "The other commands, except init.", WRITE, WRITE, READ},
     {"outbox_reader", "outboxd status, and queries on outbox_status.", READ, READ, READ},
 };
@@ -155,6 +155,7 @@ char *schema_print_grants(DbDialect dialect)
             append_grant(sql, is_version ? ROLES[i].on_version_and_view : ROLES[i].on_tables, table, role);
         }
         append_grant(sql, ROLES[i].on_inbox, "outbox_inbox", role);
+        append_grant(sql, ROLES[i].on_decision, "outbox_decision", role);
         append_grant(sql, ROLES[i].on_version_and_view, "outbox_status", role);
     }
     return g_string_free(sql, false);

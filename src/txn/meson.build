@@ -1,0 +1,6 @@
+txn_deps = [json_c, service_dep, sink_dep, store_dep]
+txn_dep = declare_dependency(
+  link_with: static_library('txn',
+    'callee.c',
+    dependencies: txn_deps),
+  dependencies: txn_deps)
