@@ -28,6 +28,7 @@ subdir('src/relay')
 subdir('src/alert')
 subdir('src/txn')
 subdir('src/ops')
+subdir('src/metrics')
 subdir('src/daemon')
 subdir('src/cli')
 

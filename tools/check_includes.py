@@ -10,6 +10,7 @@ LEVELS = [
     {"cli"},
     {"daemon"},
     {"api"},
+    {"metrics"},
     {"ops"},
     {"relay", "alert", "txn", "feed"},
     {"sink"},

@@ -5,6 +5,7 @@
 #include "cli/help.h"
 #include "cli/print.h"
 #include "core/error.h"
+#include "daemon/logging.h"
 
 static bool dispatch(char **arguments, GError **error)
 {
@@ -38,6 +39,7 @@ int main(int argc, char **argv)
                            "the command was carried out, but its output was not written: %s", g_strerror(errno));
     if (done)
         return 0;
-    print_error(error);
+    if (!logging_take_error(error))
+        print_error(error);
     return g_error_matches(error, OUTBOX_ERROR, OUTBOX_ERROR_USAGE) ? 2 : 1;
 }

@@ -140,6 +140,11 @@ typedef struct {
     int64_t unreachable_database_us;
 } AlertThresholds;
 
+typedef enum {
+    LOG_FORMAT_TEXT,
+    LOG_FORMAT_JSON,
+} LogFormat;
+
 typedef struct {
     GPtrArray *databases; /* DatabaseConfig; at least one */
     GPtrArray *routes;    /* RouteConfig */
@@ -147,6 +152,7 @@ typedef struct {
     HalfConfig *half;     /* or NULL */
     AlertThresholds alert_after;
     RetentionConfig retention;
+    LogFormat log_format;
     bool from_urls; /* made by config_from_urls */
 } Config;
 

@@ -279,6 +279,8 @@ static bool check_former_names(Reader *reader, const Node *node, void *target)
     return true;
 }
 
+static const char *const LOG_FORMATS[] = {"text", "json", NULL};
+
 static const Setting CONFIG_SETTINGS[] = {
     {"databases", read_named, offsetof(Config, databases), .required = true, .min = 1, .max = 256, .section = &DATABASE,
      .doc = "The databases that hold an outbox, as in `databases: {shop: {url: \"sqlite:shop.db\"}}`."},
@@ -292,6 +294,8 @@ static const Setting CONFIG_SETTINGS[] = {
      .doc = "When a delay becomes an alert. `never` turns that alert off."},
     {"retention", read_group, offsetof(Config, retention), "{}", .section = &RETENTION,
      .doc = "How long messages are kept."},
+    {"log_format", read_choice, offsetof(Config, log_format), "text", .choices = LOG_FORMATS,
+     .doc = "Of the [lines](monitoring.md#logs) that `outboxd run` writes to standard error."},
     {0},
 };
 const Section CONFIG_SECTION = {CONFIG_SETTINGS, .finish = check_former_names, .has_extensions = true};

@@ -7,6 +7,7 @@ core_dep = declare_dependency(
     'gaps.c',
     'half.c',
     'json_syntax.c',
+    'log_limit.c',
     'message.c',
     'message_id.c',
     'message_row.c',

@@ -13,9 +13,11 @@
 #include "daemon/logging.h"
 #include "daemon/pool.h"
 #include "daemon/vetting.h"
+#include "metrics/monitor.h"
 #include "service/services.h"
 
 static const ServiceType *const SERVICE_TYPES[] = {
+    &MONITOR_SERVICE,
     NULL,
 };
 
@@ -23,6 +25,7 @@ typedef struct {
     const DaemonOptions *options;
     Mailbox *mailbox;
     Senders *senders;
+    Meter *meter;
     GPtrArray *pools;
     Relay *relay;
     Alerting *alerting;
@@ -66,16 +69,22 @@ static void host_submit(G_GNUC_UNUSED void *data, Pool *pool, Lane lane, Job *jo
 
 static Sink *host_open_sink(void *data, Config *config, const RouteConfig *route, GError **error)
 {
-    return sink_open(((Daemon *)data)->senders, config, route, error);
+    Daemon *daemon = data;
+    Sink *sink = sink_open(daemon->senders, config, route, error);
+    if (sink != NULL)
+        meter_sink_opened(daemon->meter, sink, route->name);
+    return sink;
 }
 
-static void host_close_sink(G_GNUC_UNUSED void *data, Sink *sink)
+static void host_close_sink(void *data, Sink *sink)
 {
+    meter_sink_closed(((Daemon *)data)->meter, sink);
     sink_close(sink);
 }
 
-static void host_send(G_GNUC_UNUSED void *data, Sink *sink, Delivery *delivery)
+static void host_send(void *data, Sink *sink, Delivery *delivery)
 {
+    meter_sent(((Daemon *)data)->meter, sink, delivery);
     sink_send(sink, delivery);
 }
 
@@ -95,6 +104,7 @@ static bool configure(Daemon *daemon, Config *config, GError **error)
     alerting_switch(daemon->alerting, g_steal_pointer(&crew));
     g_clear_pointer(&daemon->config, config_unref);
     daemon->config = config_ref(config);
+    logging_set_format(config->log_format);
     return true;
 }
 
@@ -168,7 +178,9 @@ static bool serve(Daemon *daemon, GError **error)
         senders_flush(daemon->senders);
         if (relay_has_stopped(daemon->relay))
             break;
-        int64_t wait_us = CLAMP(next_us - g_get_monotonic_time(), 0, HOUR);
+        int64_t now_us = g_get_monotonic_time();
+        logging_tick(now_us);
+        int64_t wait_us = CLAMP(next_us - now_us, 0, HOUR);
         struct timespec wait = {wait_us / SECOND, wait_us % SECOND * 1000};
         struct pollfd watched[] = {
             {mailbox_fd(daemon->mailbox), POLLIN},
@@ -177,7 +189,7 @@ static bool serve(Daemon *daemon, GError **error)
         };
         ppoll(watched, G_N_ELEMENTS(watched), &wait, NULL);
         if (watched[0].revents != 0)
-            mailbox_hand_over(daemon->mailbox, daemon->relay);
+            mailbox_hand_over(daemon->mailbox, daemon->relay, daemon->meter);
         if (watched[1].revents != 0 && !take_signal(daemon, error))
             return false;
         if (watched[2].revents != 0)
@@ -215,6 +227,7 @@ static void raise_file_limit(void)
 bool daemon_run(const DaemonOptions *options, GError **error)
 {
     logging_start();
+    logging_set_format(options->config->log_format);
     raise_file_limit();
     /* Each arena keeps its own peak, and by default there are eight for each core. */
     mallopt(M_ARENA_MAX, (int)g_get_num_processors());
@@ -223,13 +236,14 @@ bool daemon_run(const DaemonOptions *options, GError **error)
         return outbox_fail(error, OUTBOX_ERROR_FAILED, "cannot watch for signals: %s", g_strerror(errno));
     daemon.mailbox = mailbox_new();
     daemon.senders = senders_new(mailbox_post_deliveries, daemon.mailbox);
+    daemon.meter = meter_new();
     daemon.pools = g_ptr_array_new();
     RelayHost host = {&daemon,     host_now,       host_random,     host_open_pool, host_close_pool,
                       host_submit, host_open_sink, host_close_sink, host_send};
     g_autofree char *name = g_strdup_printf("%s:%d", g_get_host_name(), getpid());
     daemon.relay = relay_new(&host, name, options->drain);
     daemon.alerting = alerting_new(name);
-    daemon.services = services_new(SERVICE_TYPES, name);
+    daemon.services = services_new(SERVICE_TYPES, name, daemon.meter);
 
     bool succeeded = configure(&daemon, options->config, error) && serve(&daemon, error);
 
@@ -238,15 +252,17 @@ bool daemon_run(const DaemonOptions *options, GError **error)
     senders_stop(daemon.senders);
     for (guint i = 0; i < daemon.pools->len; i++)
         pool_stop(daemon.pools->pdata[i]);
-    mailbox_hand_over(daemon.mailbox, daemon.relay);
+    mailbox_hand_over(daemon.mailbox, daemon.relay, daemon.meter);
     if (relay_has_stopped(daemon.relay))
         alerting_finish(daemon.alerting);
     alerting_free(daemon.alerting);
     relay_free(daemon.relay);
     g_ptr_array_unref(daemon.pools);
     senders_free(daemon.senders);
+    meter_free(daemon.meter);
     mailbox_free(daemon.mailbox);
     g_clear_pointer(&daemon.config, config_unref);
     close(daemon.signals);
+    logging_flush();
     return succeeded;
 }

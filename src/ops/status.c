@@ -1,7 +1,6 @@
 #include "ops/status.h"
 
 #include "store/lease.h"
-#include "store/report.h"
 
 /* A figure that is an estimate is named in the object's "estimated". */
 static void set_tally(Result *object, const char *key, Tally tally)
@@ -80,9 +79,8 @@ static void add_instance(Result *instances, const Report *report, const Reported
     }
 }
 
-static bool report_database(Db *db, const DatabaseConfig *database, Result *entry, const void *data, GError **error)
+Report *status_read(Db *db, const Config *config, const DatabaseConfig *database, Result *entry, GError **error)
 {
-    const Config *config = data;
     json_object_object_add(entry, "intake", NULL);
     json_object_object_add(entry, "intake_oldest_age_seconds", NULL);
     json_object_object_add(entry, "unrouted", NULL);
@@ -93,7 +91,7 @@ static bool report_database(Db *db, const DatabaseConfig *database, Result *entr
     int64_t installation = 0;
     g_autoptr(Report) report = databases_reach(db, &installation, error) ? report_read(db, error) : NULL;
     if (report == NULL)
-        return false;
+        return NULL;
     set_tally(entry, "intake", report->intake);
     result_set_age(entry, "intake_oldest_age_seconds", report->intake_oldest_at_us, report->now_us);
     set_tally(entry, "unrouted", report->unrouted);
@@ -107,7 +105,13 @@ static bool report_database(Db *db, const DatabaseConfig *database, Result *entr
             catalog_route_named(report->catalog, route->name) == NULL)
             add_route(routes, database, route->name, "unregistered");
     }
-    return true;
+    return g_steal_pointer(&report);
+}
+
+static bool report_database(Db *db, const DatabaseConfig *database, Result *entry, const void *config, GError **error)
+{
+    g_autoptr(Report) report = status_read(db, config, database, entry, error);
+    return report != NULL;
 }
 
 Result *status_report(const Config *config, GError **error)

@@ -12,6 +12,7 @@ struct Services {
     const ServiceType *const *types;
     size_t count;
     char *instance_name;
+    Meter *meter;
     GThreadPool *switcher; /* of one thread, since closing may have to wait */
     ServiceSet *newest;    /* the control thread's view; the switcher may not have reached it */
     ServiceSet *started;   /* the switcher's */
@@ -74,11 +75,12 @@ static void relieve(void *next, void *data)
     start_states(set, true);
 }
 
-Services *services_new(const ServiceType *const *types, const char *instance_name)
+Services *services_new(const ServiceType *const *types, const char *instance_name, Meter *meter)
 {
     Services *services = g_new(Services, 1);
     *services = (Services){.types = types,
                            .instance_name = g_strdup(instance_name),
+                           .meter = meter,
                            .lock = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP};
     while (types[services->count] != NULL)
         services->count++;
@@ -120,6 +122,11 @@ void services_free(Services *services)
 const char *services_instance_name(const Services *services)
 {
     return services->instance_name;
+}
+
+Meter *services_meter(const Services *services)
+{
+    return services->meter;
 }
 
 void *services_hold(Services *services, const ServiceType *type)

@@ -7,6 +7,7 @@
 #include "config/config.h"
 
 typedef struct Services Services;
+typedef struct Meter Meter; /* what the relay has sent */
 
 typedef struct {
     bool (*is_wanted)(const Config *config);
@@ -31,7 +32,7 @@ typedef struct {
 typedef struct ServiceSet ServiceSet;
 
 /* These are for the control thread. `types` ends with NULL; a service may use those before it. */
-Services *services_new(const ServiceType *const *types, const char *instance_name);
+Services *services_new(const ServiceType *const *types, const char *instance_name, Meter *meter);
 ServiceSet *services_open(Services *services, Config *config, GError **error);
 void service_set_free(ServiceSet *set);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(ServiceSet, service_set_free)
@@ -44,6 +45,7 @@ void services_free(Services *services);
 
 /* The rest is for any thread. */
 const char *services_instance_name(const Services *services);
+Meter *services_meter(const Services *services);
 
 /*
  * The state of a service that is at work, or NULL. It stays open until services_let_go, which is due in either case.

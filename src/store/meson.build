@@ -17,6 +17,7 @@ store_dep = declare_dependency(
     'lease.c',
     'log.c',
     'notices.c',
+    'passage.c',
     'queues.c',
     'removal.c',
     'replay.c',

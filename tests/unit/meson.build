@@ -12,6 +12,7 @@ unit_tests = {
   'db_schema': store_dep,
   'docs': docs_dep,
   'invocation': cli_dep,
+  'log_limit': core_dep,
   'message': core_dep,
   'retry': core_dep,
   'text': core_dep,

@@ -3,6 +3,7 @@
 
 #include "cli/help.h"
 #include "config/setting.h"
+#include "metrics/metric.h"
 
 #define MARK "<!-- The rest is generated: OUTBOXD_UPDATE_DOCS=1 meson test -C build docs -->\n"
 
@@ -37,6 +38,12 @@ static void test_commands_are_up_to_date(void)
     check_page(DOCS_DIRECTORY "/commands.md", reference);
 }
 
+static void test_metrics_are_up_to_date(void)
+{
+    g_autofree char *reference = metrics_reference();
+    check_page(DOCS_DIRECTORY "/monitoring.md", reference);
+}
+
 static void test_example_configs_load(void)
 {
     g_setenv("SHOP_PASSWORD", "example", true);
@@ -57,6 +64,7 @@ int main(int argc, char **argv)
     g_test_init(&argc, &argv, NULL);
     g_test_add_func("/docs/settings_are_up_to_date", test_settings_are_up_to_date);
     g_test_add_func("/docs/commands_are_up_to_date", test_commands_are_up_to_date);
+    g_test_add_func("/docs/metrics_are_up_to_date", test_metrics_are_up_to_date);
     g_test_add_func("/docs/example_configs_load", test_example_configs_load);
     return g_test_run();
 }

@@ -1,0 +1,98 @@
+#include <time.h>
+#include <unistd.h>
+
+#include "metrics/collectors.h"
+
+static const char *const OUTCOME_NAMES[OUTCOME_COUNT] = {
+    [OUTCOME_ACKNOWLEDGED] = "acknowledged",
+    [OUTCOME_REJECTED] = "rejected",
+    [OUTCOME_UNAVAILABLE] = "unavailable",
+    [OUTCOME_UNKNOWN] = "unknown",
+};
+
+static void each_route(Exposition *out, void (*add)(Exposition *out, const char *name, const RouteMeter *route))
+{
+    const GPtrArray *routes = out->snapshot->config->routes;
+    for (guint i = 0; i < routes->len; i++) {
+        const char *name = ((RouteConfig *)routes->pdata[i])->name;
+        add(out, name, meter_route(out->snapshot->meter, name));
+    }
+}
+
+static void add_outcomes(Exposition *out, const char *name, const _Atomic int64_t *counts)
+{
+    for (size_t i = 0; i < OUTCOME_COUNT; i++)
+        exposition_add(out, LABELS(name, OUTCOME_NAMES[i]), (double)counts[i]);
+}
+
+static void add_attempts(Exposition *out, const char *name, const RouteMeter *route)
+{
+    add_outcomes(out, name, route->attempts);
+}
+
+static void add_deliveries(Exposition *out, const char *name, const RouteMeter *route)
+{
+    add_outcomes(out, name, route->deliveries);
+}
+
+static void add_in_flight(Exposition *out, const char *name, const RouteMeter *route)
+{
+    exposition_add(out, LABELS(name), (double)route->in_flight);
+}
+
+static void add_duration(Exposition *out, const char *name, const RouteMeter *route)
+{
+    exposition_add_histogram(out, LABELS(name), &route->duration, ATTEMPT_BOUNDS_US);
+}
+
+static void add_latency(Exposition *out, const char *name, const RouteMeter *route)
+{
+    exposition_add_histogram(out, LABELS(name), &route->latency, LATENCY_BOUNDS_US);
+}
+
+void collect_attempts(Exposition *out)
+{
+    each_route(out, add_attempts);
+}
+
+void collect_deliveries(Exposition *out)
+{
+    each_route(out, add_deliveries);
+}
+
+void collect_in_flight(Exposition *out)
+{
+    each_route(out, add_in_flight);
+}
+
+void collect_duration(Exposition *out)
+{
+    each_route(out, add_duration);
+}
+
+void collect_latency(Exposition *out)
+{
+    each_route(out, add_latency);
+}
+
+void collect_build(Exposition *out)
+{
+    exposition_add(out, LABELS(OUTBOXD_VERSION), 1);
+}
+
+void collect_resident_memory(Exposition *out)
+{
+    g_autofree char *sizes = NULL;
+    if (!g_file_get_contents("/proc/self/statm", &sizes, NULL, NULL))
+        return;
+    char *resident_pages = NULL;
+    g_ascii_strtoull(sizes, &resident_pages, 10);
+    exposition_add(out, NULL, g_ascii_strtod(resident_pages, NULL) * (double)sysconf(_SC_PAGESIZE));
+}
+
+void collect_cpu(Exposition *out)
+{
+    struct timespec used;
+    clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &used);
+    exposition_add(out, NULL, (double)used.tv_sec + (double)used.tv_nsec / 1e9);
+}

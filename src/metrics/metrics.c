@@ -1,0 +1,50 @@
+/* Every metric, once: its series in /metrics and its line in docs/monitoring.md. */
+#include "metrics/collectors.h"
+
+// clang-format off
+const Metric METRICS[] = {
+    {"outboxd_attempts_total", "counter", collect_attempts, {"route", "outcome"},
+     "Messages that this instance has sent, counted at each attempt."},
+    {"outboxd_deliveries_total", "counter", collect_deliveries, {"route", "outcome"},
+     "Requests that this instance has made, each with one message or one batch."},
+    {"outboxd_deliveries_in_flight", "gauge", collect_in_flight, {"route"},
+     "Requests of this instance that have not ended."},
+    {"outboxd_delivery_duration_seconds", "histogram", collect_duration, {"route"},
+     "How long a request took, whatever its outcome."},
+    {"outboxd_message_latency_seconds", "histogram", collect_latency, {"route"},
+     "From a message's created_at, or its deliver_at, to the destination's acknowledgement, retries included."},
+
+    {"outboxd_database_up", "gauge", collect_up, {"database"},
+     "1 if the database's figures could be read, 0 if that failed or is overdue."},
+    {"outboxd_database_sample_age_seconds", "gauge", collect_sample_age, {"database"},
+     "How long ago the database's figures were read."},
+    {"outboxd_route_state", "gauge", collect_route_state, {"database", "route", "state"},
+     "1 for the state that the route is in: running, throttled, paused, unserved or unregistered."},
+    {"outboxd_route_backlog_messages", "gauge", collect_route_field, {"database", "route"},
+     "Messages in the log that the route has yet to send.", "backlog"},
+    {"outboxd_route_oldest_age_seconds", "gauge", collect_route_field, {"database", "route"},
+     "The age of the backlog's oldest message; 0 without a backlog.", "oldest_age_seconds"},
+    {"outboxd_route_retrying_messages", "gauge", collect_route_field, {"database", "route"},
+     "Messages that wait for a retry, for their deliver_at or for their key.", "retrying"},
+    {"outboxd_route_dead_messages", "gauge", collect_route_field, {"database", "route"},
+     "The route's dead letters.", "dead"},
+    {"outboxd_unrouted_messages", "gauge", collect_database_field, {"database"},
+     "Dead letters that no route took.", "unrouted"},
+    {"outboxd_intake_messages", "gauge", collect_database_field, {"database"},
+     "Committed messages that the sequencer has yet to move to the log.", "intake"},
+    {"outboxd_sequencer_lag_seconds", "gauge", collect_database_field, {"database"},
+     "The age of the oldest of those; 0 without any.", "intake_oldest_age_seconds"},
+    {"outboxd_instances", "gauge", collect_instances, {"database"},
+     "Live instances."},
+    {"outboxd_leases", "gauge", collect_leases, {"database", "holder"},
+     "Leases that each live instance holds."},
+
+    {"outboxd_build_info", "gauge", collect_build, {"version"},
+     "Always 1."},
+    {"process_resident_memory_bytes", "gauge", collect_resident_memory, {NULL},
+     "Resident memory."},
+    {"process_cpu_seconds_total", "counter", collect_cpu, {NULL},
+     "CPU time, user and system."},
+    {0},
+};
+// clang-format on

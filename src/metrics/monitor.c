@@ -1,0 +1,90 @@
+#include "metrics/monitor.h"
+
+#include "ops/databases.h"
+
+typedef struct {
+    Config *config;
+    GPtrArray *samplers;
+} Monitor;
+
+static bool is_wanted(G_GNUC_UNUSED const Config *config)
+{
+    return true; /* it costs nothing until it is asked */
+}
+
+static void monitor_close(void *state)
+{
+    g_ptr_array_unref(((Monitor *)state)->samplers);
+    g_free(state);
+}
+
+static void *monitor_open(G_GNUC_UNUSED Services *services, Config *config, G_GNUC_UNUSED void *previous,
+                          GError **error)
+{
+    Monitor *monitor = g_new(Monitor, 1);
+    *monitor = (Monitor){config, g_ptr_array_new_with_free_func((GDestroyNotify)sampler_free)};
+    for (guint i = 0; i < config->databases->len; i++) {
+        Sampler *sampler = sampler_new(config, config->databases->pdata[i], error);
+        if (sampler == NULL) {
+            monitor_close(monitor);
+            return NULL;
+        }
+        g_ptr_array_add(monitor->samplers, sampler);
+    }
+    return monitor;
+}
+
+static void monitor_start(G_GNUC_UNUSED void *state)
+{
+}
+
+const ServiceType MONITOR_SERVICE = {is_wanted, monitor_open, monitor_start, monitor_close};
+
+Snapshot *monitor_snapshot(Services *services, int64_t wait_us, bool regular)
+{
+    int64_t deadline_us = g_get_monotonic_time() + wait_us;
+    Snapshot *snapshot = NULL;
+    const Monitor *monitor = services_hold(services, &MONITOR_SERVICE);
+    if (monitor != NULL) {
+        const GPtrArray *samplers = monitor->samplers;
+        snapshot = g_new(Snapshot, 1);
+        *snapshot = (Snapshot){config_ref(monitor->config), services_meter(services), g_new(Sample *, samplers->len)};
+        for (guint i = 0; i < samplers->len; i++)
+            sampler_ask(samplers->pdata[i], regular);
+        for (guint i = 0; i < samplers->len; i++)
+            snapshot->samples[i] = sampler_take(samplers->pdata[i], deadline_us);
+    }
+    services_let_go(services);
+    return snapshot;
+}
+
+void snapshot_free(Snapshot *snapshot)
+{
+    for (guint i = 0; i < snapshot->config->databases->len; i++)
+        g_clear_pointer(&snapshot->samples[i], sample_unref);
+    config_unref(snapshot->config);
+    g_free(snapshot->samples);
+    g_free(snapshot);
+}
+
+Result *snapshot_activity(const Snapshot *snapshot)
+{
+    Result *result = json_object_new_object();
+    Result *entries = result_set_list(result, "databases");
+    for (guint i = 0; i < snapshot->config->databases->len; i++) {
+        const Sample *sample = snapshot->samples[i];
+        Result *entry = NULL;
+        if (sample != NULL && sample->entry != NULL) {
+            json_object_deep_copy(sample->entry, &entry, NULL);
+            json_object_array_add(entries, entry);
+        } else {
+            entry = result_add_object(entries);
+            result_set_text(entry, "name", ((DatabaseConfig *)snapshot->config->databases->pdata[i])->name);
+        }
+        result_set_text(entry, "error", sample != NULL ? sample->error : "no answer yet");
+        result_set_age(entry, "sample_age_seconds", sample != NULL ? sample->began_at_us : NEVER,
+                       g_get_monotonic_time());
+    }
+    databases_gather(result, "routes");
+    return result;
+}
