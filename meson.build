@@ -29,6 +29,7 @@ subdir('src/alert')
 subdir('src/txn')
 subdir('src/ops')
 subdir('src/metrics')
+subdir('src/api')
 subdir('src/daemon')
 subdir('src/cli')
 

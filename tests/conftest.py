@@ -1,13 +1,14 @@
 """Fixtures over tests/support. CONTRIBUTING.md shows how to write a test with them."""
 
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import ExitStack, closing
 from dataclasses import astuple
 
 import pytest
 
 from tests.support import ENGINES, Authority, Lab, Server
 from tests.support.alerts import Channel
+from tests.support.api import Api
 from tests.support.connections import Address
 from tests.support.http_servers import Http2Front
 
@@ -135,6 +136,19 @@ def new_channel():
 @pytest.fixture
 def channel(new_channel):
     return new_channel()
+
+
+@pytest.fixture
+def new_api():
+    """Makes clients of the API, each with a port for one relay."""
+    with ExitStack() as cleanup:
+        yield lambda certificate=None: cleanup.enter_context(closing(Api(certificate)))
+
+
+@pytest.fixture
+def api(new_api):
+    """Put `api.settings` under `api` in the config: lab.configure(database, receiver, routes, api=api.settings)."""
+    return new_api()
 
 
 @pytest.fixture

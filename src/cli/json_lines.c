@@ -8,7 +8,6 @@
 
 #define LINE_MAX_BYTES (64 * MIB) /* room for the largest payload in base64, or with its characters escaped */
 #define BOM "\xef\xbb\xbf"
-#define SPACE " \t\r"
 
 /* getline would take a line of any length. Returns false at the end of the input. */
 static bool read_line(FILE *input, GString *line)
@@ -20,11 +19,6 @@ static bool read_line(FILE *input, GString *line)
     return !ferror(input) && (byte != EOF || line->len > 0);
 }
 
-static bool is_space(char byte)
-{
-    return byte != '\0' && strchr(SPACE, byte) != NULL;
-}
-
 static bool take_line(GString *text, TakeLine take, void *data, GError **error)
 {
     if (text->len > LINE_MAX_BYTES)
@@ -34,10 +28,7 @@ static bool take_line(GString *text, TakeLine take, void *data, GError **error)
     size_t skipped = strncmp(text->str, BOM, strlen(BOM)) == 0 ? strlen(BOM) : 0;
     Bytes line = {text->str + skipped, text->len - skipped};
 
-    size_t indent = strspn(line.data, SPACE);
-    Bytes json = {line.data + indent, line.length - indent};
-    while (json.length > 0 && is_space(json.data[json.length - 1]))
-        json.length--;
+    Bytes json = json_trim(line);
     if (json.length == 0)
         return true;
     if (json_is_one_value(json))

@@ -61,7 +61,14 @@ static bool add_payload(Bytes line, G_GNUC_UNUSED Bytes json, void *data, GError
 
 static bool add_object(G_GNUC_UNUSED Bytes line, Bytes json, void *spool, GError **error)
 {
-    return send_add_object(spool, json, error);
+    g_autoptr(GPtrArray) kept = g_ptr_array_new_with_free_func(g_free);
+    g_autoptr(GError) failure = NULL;
+    MessageRow row;
+    if (send_read_object(json, NULL, kept, &row, &failure))
+        return spool_add(spool, &row, error);
+    bool may_be_payload = g_str_has_prefix(failure->message, "unknown column");
+    return outbox_fail(error, OUTBOX_ERROR_USAGE, "%s%s", failure->message,
+                       may_be_payload ? "\nhint: with a TOPIC, each line is a payload" : "");
 }
 
 static bool gather_objects(const Invocation *invocation, Spool *spool, GError **error)

@@ -4,6 +4,7 @@
 #include <glib.h>
 #include <stdbool.h>
 
+#include "config/settings_api.h"
 #include "core/half.h"
 #include "core/retry.h"
 
@@ -150,6 +151,7 @@ typedef struct {
     GPtrArray *routes;    /* RouteConfig */
     GPtrArray *channels;  /* ChannelConfig */
     HalfConfig *half;     /* or NULL */
+    ApiConfig *api;       /* or NULL */
     AlertThresholds alert_after;
     RetentionConfig retention;
     LogFormat log_format;

@@ -7,6 +7,7 @@ config_dep = declare_dependency(
     'reader.c',
     'reference.c',
     'settings.c',
+    'settings_api.c',
     'settings_half.c',
     'values.c',
     dependencies: config_deps),

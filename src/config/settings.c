@@ -296,6 +296,7 @@ static const Setting CONFIG_SETTINGS[] = {
      .doc = "How long messages are kept."},
     {"log_format", read_choice, offsetof(Config, log_format), "text", .choices = LOG_FORMATS,
      .doc = "Of the [lines](monitoring.md#logs) that `outboxd run` writes to standard error."},
+    {"api", read_section, offsetof(Config, api), .section = &API_SECTION, .doc = "Turns on the [HTTP API](api.md)."},
     {0},
 };
 const Section CONFIG_SECTION = {CONFIG_SETTINGS, .finish = check_former_names, .has_extensions = true};

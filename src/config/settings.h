@@ -28,4 +28,5 @@ extern const char *const HTTP_VERSIONS[];
 bool check_endpoint(Reader *reader, const Node *node, const HttpEndpoint *endpoint);
 
 extern const Section CALLEE_SECTION; /* a CalleeConfig */
+extern const Section API_SECTION;
 extern const Section HALF_SECTION;

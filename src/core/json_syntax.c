@@ -116,6 +116,16 @@ bool json_is_one_value(Bytes text)
     return skip_value(text.data, 0) == text.data + text.length && g_utf8_validate_len(text.data, text.length, NULL);
 }
 
+Bytes json_trim(Bytes text)
+{
+    static const char BOM[] = "\xef\xbb\xbf";
+    const char *end = text.data + text.length;
+    const char *start = skip_space(text.data + (strncmp(text.data, BOM, strlen(BOM)) == 0 ? strlen(BOM) : 0));
+    while (end > start && end[-1] != '\0' && strchr(" \n\r\t", end[-1]) != NULL)
+        end--;
+    return (Bytes){start, (size_t)(end - start)};
+}
+
 bool json_next_member(Bytes object, JsonMember *member)
 {
     const char *before =

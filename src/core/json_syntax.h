@@ -8,6 +8,9 @@
 /* True for one value that any parser reads, with no space before or after it. A NUL must follow the text. */
 bool json_is_one_value(Bytes text);
 
+/* The text without a byte order mark before it, and without space at either end. */
+Bytes json_trim(Bytes text);
+
 /* Both as they are written, quotes included. */
 typedef struct {
     Bytes name, value;

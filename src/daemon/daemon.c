@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "alert/alerting.h"
+#include "api/service.h"
 #include "core/error.h"
 #include "daemon/logging.h"
 #include "daemon/pool.h"
@@ -18,6 +19,8 @@
 
 static const ServiceType *const SERVICE_TYPES[] = {
     &MONITOR_SERVICE,
+    &API_COMMIT_SERVICE,
+    &API_SERVICE, /* last, since it hands calls to the others */
     NULL,
 };
 
@@ -187,7 +190,9 @@ static bool serve(Daemon *daemon, GError **error)
             {daemon->signals, POLLIN},
             {daemon->vetting != NULL ? vetting_fd(daemon->vetting) : -1, POLLIN},
         };
+        services_note_control(daemon->services, false);
         ppoll(watched, G_N_ELEMENTS(watched), &wait, NULL);
+        services_note_control(daemon->services, true);
         if (watched[0].revents != 0)
             mailbox_hand_over(daemon->mailbox, daemon->relay, daemon->meter);
         if (watched[1].revents != 0 && !take_signal(daemon, error))

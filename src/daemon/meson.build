@@ -1,5 +1,6 @@
 daemon_deps = [
   alert_dep,
+  api_dep,
   metrics_dep,
   relay_dep,
   service_dep,

@@ -41,15 +41,9 @@ static Bytes value_text(Bytes json, GPtrArray *decoded)
 {
     if (json.data[0] != '"')
         return json.data[0] == 'n' ? (Bytes){0} : json;
-    GString *text = g_string_sized_new(json.length);
-    if (memchr(json.data, '\\', json.length) == NULL) {
-        g_string_append_len(text, json.data + 1, (gssize)json.length - 2);
-    } else {
-        json_tokener *tokener = json_tokener_new_ex(1);
-        g_autoptr(Result) string = json_tokener_parse_ex(tokener, json.data, (int)json.length);
-        json_tokener_free(tokener);
-        g_string_append_len(text, json_object_get_string(string), json_object_get_string_len(string));
-    }
+    GString *text = memchr(json.data, '\\', json.length) != NULL
+                        ? json_decode_string(json)
+                        : g_string_new_len(json.data + 1, (gssize)json.length - 2);
     Bytes content = {text->str, text->len};
     g_ptr_array_add(decoded, g_string_free(text, false));
     return content;
@@ -67,7 +61,8 @@ static bool fits_column(size_t column, Bytes json)
     return column == PAYLOAD || column == HEADERS || strchr(is_key ? "\"n-0123456789" : "\"n", json.data[0]) != NULL;
 }
 
-static bool read_columns(Bytes json, Bytes values[COLUMNS], GPtrArray *decoded, GError **error)
+static bool read_columns(Bytes json, const char *const *others, Bytes values[COLUMNS], GPtrArray *decoded,
+                         GError **error)
 {
     bool seen[COLUMNS] = {false};
     JsonMember member = {0};
@@ -76,12 +71,12 @@ static bool read_columns(Bytes json, Bytes values[COLUMNS], GPtrArray *decoded, 
         size_t column = 0;
         while (column < COLUMNS && g_strcmp0(name, COLUMN_NAMES[column]) != 0)
             column++;
+        if (column == COLUMNS && name != NULL && others != NULL && g_strv_contains(others, name))
+            continue;
         if (column == COLUMNS) {
             name = name != NULL ? name : "...";
             g_autofree char *hint = suggest_hint(name, COLUMN_NAMES);
-            return outbox_fail(error, OUTBOX_ERROR_USAGE,
-                               "unknown column \"%s\"\nhint: %s\nhint: with a TOPIC, each line is a payload",
-                               suggest_shown(name), hint);
+            return outbox_fail(error, OUTBOX_ERROR_USAGE, "unknown column \"%s\"\nhint: %s", suggest_shown(name), hint);
         }
         if (seen[column])
             return outbox_fail(error, OUTBOX_ERROR_USAGE, "\"%s\" is given twice", name);
@@ -93,34 +88,40 @@ static bool read_columns(Bytes json, Bytes values[COLUMNS], GPtrArray *decoded, 
     return values[TOPIC].data != NULL || outbox_fail(error, OUTBOX_ERROR_USAGE, "\"topic\" is missing");
 }
 
-bool send_add_object(Spool *spool, Bytes json, GError **error)
+bool send_read_object(Bytes json, const char *const *others, GPtrArray *kept, MessageRow *row, GError **error)
 {
     if (json.data[0] != '{')
         return outbox_fail(error, OUTBOX_ERROR_USAGE,
                            "not a JSON object\nhint: write {\"topic\": \"order.created\", \"payload\": {\"id\": 42}}");
-    g_autoptr(GPtrArray) decoded = g_ptr_array_new_with_free_func(g_free);
     Bytes values[COLUMNS] = {{0}};
-    if (!read_columns(json, values, decoded, error))
+    if (!read_columns(json, others, values, kept, error))
         return false;
-    MessageRow row = {.topic = values[TOPIC],
-                      .key = values[KEY],
-                      .idempotency_key = values[IDEMPOTENCY_KEY],
-                      .headers = values[HEADERS],
-                      .payload = values[PAYLOAD]};
+    *row = (MessageRow){.topic = values[TOPIC],
+                        .key = values[KEY],
+                        .idempotency_key = values[IDEMPOTENCY_KEY],
+                        .headers = values[HEADERS],
+                        .payload = values[PAYLOAD]};
 
     Bytes time = values[DELIVER_AT];
-    if (time.data != NULL && (whole_text(time) == NULL || !timestamp_parse(time.data, &row.deliver_at_us)))
+    if (time.data != NULL && (whole_text(time) == NULL || !timestamp_parse(time.data, &row->deliver_at_us)))
         return outbox_fail(error, OUTBOX_ERROR_USAGE,
                            "bad deliver_at: not a time with its zone\nhint: write " TIMESTAMP_EXAMPLES);
     Bytes base64 = values[PAYLOAD_BYTES];
-    g_autoptr(GBytes) bytes = whole_text(base64) != NULL ? base64_decode(base64.data) : NULL;
+    GBytes *bytes = whole_text(base64) != NULL ? base64_decode(base64.data) : NULL;
     if (base64.data != NULL && bytes == NULL)
         return outbox_fail(error, OUTBOX_ERROR_USAGE, "bad payload_bytes: not base64");
     if (bytes != NULL) {
-        const char *data = g_bytes_get_data(bytes, &row.payload_bytes.length);
-        row.payload_bytes.data = data != NULL ? data : "";
+        char *data = g_bytes_unref_to_data(bytes, &row->payload_bytes.length);
+        g_ptr_array_add(kept, data);
+        row->payload_bytes.data = data != NULL ? data : "";
     }
-    return send_check(&row, error) && spool_add(spool, &row, error);
+    return send_check(row, error);
+}
+
+void send_explain(GError **error, bool committing)
+{
+    bool unknown = committing && g_error_matches(*error, DB_ERROR, DB_ERROR_UNAVAILABLE);
+    g_prefix_error(error, "%s: ", unknown ? "the commit may or may not have happened" : "nothing was enqueued");
 }
 
 typedef struct {
@@ -149,9 +150,8 @@ Result *send_commit(Db *db, Spool *spool, GError **error)
     Sending sending = {db, spool};
     g_autoptr(GError) failure = NULL;
     if (!databases_reach(db, &installation, &failure) || !db_transact(db, insert_all, &sending, &failure)) {
-        bool unknown = sending.committing && g_error_matches(failure, DB_ERROR, DB_ERROR_UNAVAILABLE);
-        g_propagate_prefixed_error(error, g_steal_pointer(&failure), "%s: ",
-                                   unknown ? "the commit may or may not have happened" : "nothing was enqueued");
+        send_explain(&failure, sending.committing);
+        g_propagate_error(error, g_steal_pointer(&failure));
         return NULL;
     }
     char id[MESSAGE_ID_LENGTH + 1];

@@ -1,6 +1,7 @@
 #include "service/services.h"
 
 #include <pthread.h>
+#include <stdatomic.h>
 
 struct ServiceSet {
     Services *services;
@@ -13,9 +14,10 @@ struct Services {
     size_t count;
     char *instance_name;
     Meter *meter;
-    GThreadPool *switcher; /* of one thread, since closing may have to wait */
-    ServiceSet *newest;    /* the control thread's view; the switcher may not have reached it */
-    ServiceSet *started;   /* the switcher's */
+    GThreadPool *switcher;         /* of one thread, since closing may have to wait */
+    ServiceSet *newest;            /* the control thread's view; the switcher may not have reached it */
+    ServiceSet *started;           /* the switcher's */
+    _Atomic int64_t busy_since_us; /* the control thread; or 0 */
     pthread_rwlock_t lock;
     void **at_work; /* under the lock */
 };
@@ -117,6 +119,17 @@ void services_free(Services *services)
     g_free(services->at_work);
     g_free(services->instance_name);
     g_free(services);
+}
+
+void services_note_control(Services *services, bool busy)
+{
+    atomic_store_explicit(&services->busy_since_us, busy ? g_get_monotonic_time() : 0, memory_order_relaxed);
+}
+
+int64_t services_control_busy_us(const Services *services)
+{
+    int64_t since_us = services->busy_since_us;
+    return since_us != 0 ? g_get_monotonic_time() - since_us : 0;
 }
 
 const char *services_instance_name(const Services *services)

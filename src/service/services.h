@@ -43,7 +43,12 @@ void services_switch(Services *services, ServiceSet *set);
 /* Closes what is at work, and waits for that. */
 void services_free(Services *services);
 
-/* The rest is for any thread. */
+/* The control thread goes to work, or back to waiting. */
+void services_note_control(Services *services, bool busy);
+
+/* The rest is for any thread. How long the control thread has been at work without a break: */
+int64_t services_control_busy_us(const Services *services);
+
 const char *services_instance_name(const Services *services);
 Meter *services_meter(const Services *services);
 

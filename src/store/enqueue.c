@@ -4,12 +4,15 @@
 #include "core/timestamp.h"
 #include "sql/client_statements.h"
 
+#define STATEMENT_BYTES MIB
+
 #define INSERT_ROWS OUTBOX_ENQUEUE_INTO("deliver_at") "$1"
 
 static const DbQuery INSERT = {INSERT_ROWS};
 static const DbQuery INSERT_RETURNING = {INSERT_ROWS " RETURNING id, {intake_created_at}", .mysql = INSERT_ROWS};
+/* InnoDB reserves the ids of an INSERT ... VALUES in one piece, in every lock mode. */
 static const DbQuery LAST_INSERTED = {
-    .mysql = "SELECT id, {intake_created_at} FROM outbox_message WHERE id = LAST_INSERT_ID()"};
+    .mysql = "SELECT id, {intake_created_at} FROM outbox_message WHERE id >= LAST_INSERT_ID() ORDER BY id LIMIT $1"};
 
 /* What goes around ISO 8601 text to make it a deliver_at. MySQL takes no zone, and the session's is UTC. */
 static const char *const AS_TIME[][2] = {
@@ -62,17 +65,52 @@ bool enqueue_rows(Db *db, const MessageRow *rows, size_t count, GError **error)
     return nothing != NULL;
 }
 
-bool enqueue_one(Db *db, const MessageRow *row, MessageOrigin *origin, GError **error)
+static int compare_origins(const void *left, const void *right)
 {
-    g_autoptr(DbRows) inserted = insert(db, &INSERT_RETURNING, row, 1, error);
+    int64_t a = ((const MessageOrigin *)left)->row_id;
+    int64_t b = ((const MessageOrigin *)right)->row_id;
+    return (a > b) - (a < b);
+}
+
+static bool insert_identified(Db *db, MessageRow *rows, size_t count, GError **error)
+{
+    g_autoptr(DbRows) inserted = insert(db, &INSERT_RETURNING, rows, count, error);
     if (inserted != NULL && db_traits(db)->dialect == DB_MYSQL) {
         db_rows_free(inserted);
-        inserted = db_run(db, &LAST_INSERTED, NULL, error);
+        inserted = db_run(db, &LAST_INSERTED, DB_ARGS(db_int((int64_t)count)), error);
     }
     if (inserted == NULL)
         return false;
-    if (db_rows_count(inserted) != 1)
+    if (db_rows_count(inserted) != count)
         return outbox_fail(error, OUTBOX_ERROR_FAILED, "a trigger or rule kept the row out of outbox_message");
-    *origin = (MessageOrigin){db_rows_int(inserted, 0, 0), db_rows_int(inserted, 0, 1)};
+    /* RETURNING promises no order, but ids rise in the order of the rows. */
+    MessageOrigin origins[ENQUEUE_MAX_ROWS];
+    for (size_t i = 0; i < count; i++)
+        origins[i] = (MessageOrigin){db_rows_int(inserted, i, 0), db_rows_int(inserted, i, 1)};
+    qsort(origins, count, sizeof *origins, compare_origins);
+    for (size_t i = 0; i < count; i++)
+        rows[i].origin = origins[i];
     return true;
+}
+
+bool enqueue_identified(Db *db, MessageRow *rows, size_t count, GError **error)
+{
+    for (size_t first = 0, end = 0; first < count; first = end) {
+        for (size_t bytes = 0; end < count && end - first < ENQUEUE_MAX_ROWS; end++) {
+            bytes += rows[end].headers.length + rows[end].payload.length + rows[end].payload_bytes.length;
+            if (end > first && bytes > STATEMENT_BYTES)
+                break;
+        }
+        if (!insert_identified(db, rows + first, end - first, error))
+            return false;
+    }
+    return true;
+}
+
+bool enqueue_one(Db *db, const MessageRow *row, MessageOrigin *origin, GError **error)
+{
+    MessageRow copy = *row;
+    bool inserted = insert_identified(db, &copy, 1, error);
+    *origin = copy.origin;
+    return inserted;
 }

@@ -10,3 +10,6 @@ bool enqueue_rows(Db *db, const MessageRow *rows, size_t count, GError **error);
 
 /* In a transaction: inserts one row and tells what its message id is made of. */
 bool enqueue_one(Db *db, const MessageRow *row, MessageOrigin *origin, GError **error);
+
+/* The same for any number of rows, in their order, into each row's `origin`. */
+bool enqueue_identified(Db *db, MessageRow *rows, size_t count, GError **error);
