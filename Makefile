@@ -2,7 +2,7 @@
 MAKEFLAGS += --no-print-directory
 .NOTPARALLEL:
 .PHONY: build demo test test-sanitize test-threads test-newest test-examples sim sim-mutants chaos bench lint format clean
-.PHONY: install deb test-packages
+.PHONY: install deb test-packages test-brokers
 
 # Tests mostly wait, so there are more workers than cores. ARGS goes to pytest: make test ARGS='-k order'
 WORKERS ?= 8
@@ -68,6 +68,11 @@ test-examples:
 	@tools/install test
 	$(call compile,build,outboxd liboutbox)
 	tools/python -m pytest tests/recipes --engines postgres,mariadb $(ARGS)
+
+# A worker for each broker. ARGS='-k kafka' picks one.
+test-brokers: build
+	@tools/install test
+	tools/python -m pytest tests/brokers -n 3 --dist loadgroup $(ARGS)
 
 # Works on a clone of what is committed.
 test-packages: build

@@ -12,6 +12,8 @@ add_project_arguments(
 
 glib = dependency('glib-2.0', version: '>= 2.74', include_type: 'system')
 json_c = dependency('json-c', include_type: 'system')
+rdkafka = dependency('rdkafka', version: '>= 2.0', required: get_option('kafka'), include_type: 'system')
+rabbitmq = dependency('librabbitmq', version: '>= 0.11', required: get_option('rabbitmq'), include_type: 'system')
 src_include = include_directories('src')
 
 # Lowest layer first; each defines <layer>_dep for the layers above it.
@@ -25,6 +27,7 @@ subdir('src/store')
 subdir('src/apply')
 subdir('src/sink')
 subdir('src/relay')
+subdir('src/feed')
 subdir('src/alert')
 subdir('src/txn')
 subdir('src/ops')

@@ -69,7 +69,8 @@ typedef struct {
     char **topics;        /* patterns; at least one */
     HttpSinkConfig *http; /* exactly one of the sinks is set */
     SqlSinkConfig *sql;
-    int64_t batch; /* the sink's: the most messages in one delivery */
+    struct KafkaSinkConfig *kafka;
+    int64_t batch; /* the most messages in one delivery; 1 for a broker (sink/lane.h) */
     RetryPolicy retry;
     int64_t concurrency; /* at least shards times databases */
     int64_t rate_limit;  /* messages a second; 0: none */
@@ -97,6 +98,12 @@ typedef struct {
     HalfPolicy policy;
     GPtrArray *checks; /* HalfCheckConfig; at least one */
 } HalfConfig;
+
+typedef struct {
+    char *name;
+    char *into;                    /* the name of a database */
+    struct KafkaFeedConfig *kafka; /* exactly one of the sources is set */
+} FeedConfig;
 
 /* Each a duration, or NEVER. */
 typedef struct {
@@ -149,6 +156,7 @@ typedef enum {
 typedef struct {
     GPtrArray *databases; /* DatabaseConfig; at least one */
     GPtrArray *routes;    /* RouteConfig */
+    GPtrArray *feeds;     /* FeedConfig */
     GPtrArray *channels;  /* ChannelConfig */
     HalfConfig *half;     /* or NULL */
     ApiConfig *api;       /* or NULL */

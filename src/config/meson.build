@@ -1,3 +1,8 @@
+features = configuration_data()
+features.set10('HAVE_KAFKA', rdkafka.found())
+features.set10('HAVE_RABBITMQ', rabbitmq.found())
+configure_file(output: 'built_with.h', configuration: features)
+
 config_deps = [core_dep, dependency('yaml-0.1', include_type: 'system')]
 config_dep = declare_dependency(
   link_with: static_library('config',
@@ -9,6 +14,8 @@ config_dep = declare_dependency(
     'settings.c',
     'settings_api.c',
     'settings_half.c',
+    'settings_feeds.c',
+    'settings_kafka.c',
     'values.c',
     dependencies: config_deps),
   dependencies: config_deps)

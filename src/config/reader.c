@@ -158,6 +158,10 @@ static bool read_setting(Reader *reader, const Setting *setting, const Node *map
     const Node *node = node_member(map, setting->key);
     if (node == NULL && setting->required)
         return reader_fail(reader, map, "\"%s\" is missing\nhint: %s", setting->key, setting->doc);
+    if (node != NULL && setting->lacks != NULL)
+        return reader_fail(reader, node,
+                           "this outboxd was built without %s\nhint: install %s, and build it with -D%s=enabled",
+                           setting->key, setting->lacks, setting->key);
     if (node == NULL && setting->fallback == NULL)
         return true;
     if (node == NULL)
@@ -182,6 +186,23 @@ bool reader_section(Reader *reader, const Section *section, const Node *node, vo
             return false;
     }
     return section->finish == NULL || section->finish(reader, node, target);
+}
+
+bool reader_check_one_kind(Reader *reader, const Section *section, const Node *map, const char *owner, const char *hint)
+{
+    g_autoptr(GString) kinds = g_string_new(NULL);
+    const Node *place = map;
+    size_t count = 0;
+    for (const Setting *setting = section->settings; setting->key != NULL; setting++) {
+        if (!setting->is_kind)
+            continue;
+        g_string_append_printf(kinds, "%s\"%s\"", kinds->len > 0 ? ", " : "", setting->key);
+        if (node_member(map, setting->key) != NULL) {
+            place = node_member(map, setting->key);
+            count++;
+        }
+    }
+    return count == 1 || reader_fail(reader, place, "%s needs exactly one of %s\nhint: %s", owner, kinds->str, hint);
 }
 
 bool read_group(Reader *reader, const Node *node, void *field)

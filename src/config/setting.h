@@ -41,6 +41,8 @@ struct Setting {
     int64_t min, max;           /* of a number or duration; a duration may be "forever" if max is NEVER */
     const char *const *choices; /* in the order of the field's enum, then NULL */
     const Section *section;
+    bool is_kind;      /* one of several, of which its section takes exactly one */
+    const char *lacks; /* the package that this build lacks for it */
     const char *doc;
 };
 
@@ -73,3 +75,7 @@ void *reader_own(Reader *reader, void *data, GDestroyNotify destroy);
 bool reader_fail(Reader *reader, const Node *node, const char *format, ...) G_GNUC_PRINTF(3, 4);
 
 bool reader_check_name(Reader *reader, const Node *node, const char *name);
+
+/* Of the section's settings that are kinds, exactly one must be in the map. `owner` is such as "a route". */
+bool reader_check_one_kind(Reader *reader, const Section *section, const Node *map, const char *owner,
+                           const char *hint);

@@ -1,10 +1,12 @@
 /* Every setting, once: its type, default, bounds and line in docs/configuration.md. */
 #include <string.h>
 
+#include "config/brokers.h"
 #include "config/settings.h"
 
 #define DEFAULT_CONCURRENCY 64
 #define DEFAULT_SQL_CONCURRENCY 4
+#define DEFAULT_BROKER_CONCURRENCY 5000
 #define MAX_CONCURRENCY 10000
 #define PREFIX_MAX_BYTES 100
 
@@ -101,14 +103,22 @@ static const Setting RETRY_SETTINGS[] = {
 };
 static const Section RETRY = {RETRY_SETTINGS};
 
+static const Section ROUTE;
+
+static int64_t default_concurrency(const RouteConfig *route)
+{
+    if (route->http != NULL)
+        return DEFAULT_CONCURRENCY;
+    return route->sql != NULL ? DEFAULT_SQL_CONCURRENCY : DEFAULT_BROKER_CONCURRENCY;
+}
+
 static bool finish_route(Reader *reader, const Node *node, void *target)
 {
     RouteConfig *route = target;
-    if ((route->http != NULL) + (route->sql != NULL) != 1)
-        return reader_fail(reader, place_of(node, "sql"),
-                           "a route needs exactly one of \"http\" and \"sql\"\n"
-                           "hint: write http: {url: \"https://host/path\"}, and a route for each destination");
-    route->batch = route->http != NULL ? route->http->batch : route->sql->batch;
+    if (!reader_check_one_kind(reader, &ROUTE, node, "a route",
+                               "write http: {url: \"https://host/path\"}, and a route for each destination"))
+        return false;
+    route->batch = route->http != NULL ? route->http->batch : route->sql != NULL ? route->sql->batch : 1;
     if (route->from == NULL && reader->config->databases->len > 1)
         return reader_fail(reader, node, "\"from\" is missing\nhint: with several databases, name the route's own");
     if (route->from == NULL)
@@ -116,7 +126,7 @@ static bool finish_route(Reader *reader, const Node *node, void *target)
 
     int64_t least = route->shards * g_strv_length(route->from);
     if (route->concurrency == 0)
-        route->concurrency = MAX(route->sql != NULL ? DEFAULT_SQL_CONCURRENCY : DEFAULT_CONCURRENCY, least);
+        route->concurrency = MAX(default_concurrency(route), least);
     if (route->concurrency < least)
         return reader_fail(reader, place_of(node, "concurrency"),
                            "concurrency is too low: each shard of each database needs a request of its own\n"
@@ -132,14 +142,16 @@ static const Setting ROUTE_SETTINGS[] = {
      .doc = "The database, or a list of them. It may be left out when there is only one."},
     {"topics", read_topics, offsetof(RouteConfig, topics), "[\"#\"]",
      .doc = "Patterns of the topics to deliver: `*` stands for one word and `#` for any number."},
-    {"http", read_section, offsetof(RouteConfig, http), .section = &HTTP_SINK,
+    {"http", read_section, offsetof(RouteConfig, http), .section = &HTTP_SINK, .is_kind = true,
      .doc = "The service to deliver to, as in `http: {url: \"https://host/path\"}`."},
-    {"sql", read_section, offsetof(RouteConfig, sql), .section = &SQL_SINK,
+    {"sql", read_section, offsetof(RouteConfig, sql), .section = &SQL_SINK, .is_kind = true,
      .doc = "In place of `http`: statements that take effect once in a database. See [the SQL sink](sql-sink.md)."},
+    {"kafka", read_section, offsetof(RouteConfig, kafka), .section = &KAFKA_SINK_SECTION, .is_kind = true,
+     .lacks = LACKS_KAFKA, .doc = "In place of `http`: a [Kafka](kafka.md) cluster."},
     {"retry", read_group, offsetof(RouteConfig, retry), "{}", .section = &RETRY, .doc = "What follows a failure."},
     {"concurrency", read_integer, offsetof(RouteConfig, concurrency), .min = 1, .max = MAX_CONCURRENCY,
      .doc = "Requests in flight over all instances; at least shards times databases. By default that or 64 (4 for "
-            "`sql`), whichever is more."},
+            "`sql`; 5,000 for a broker, where it counts messages), whichever is more."},
     {"rate_limit", read_integer, offsetof(RouteConfig, rate_limit), .min = 1, .max = 10000000,
      .doc = "Messages a second over all instances. By default there is no limit."},
     {"shards", read_integer, offsetof(RouteConfig, shards), "1", .min = 1, .max = 256,
@@ -288,6 +300,8 @@ static const Setting CONFIG_SETTINGS[] = {
      .doc = "Which messages go where."},
     {"half", read_section, offsetof(Config, half), .section = &HALF_SECTION,
      .doc = "Turns on [half messages](half-messages.md)."},
+    {"feeds", read_named, offsetof(Config, feeds), "{}", .max = 100, .section = &FEED_SECTION,
+     .doc = "[Feeds](feeds.md), which consume from a broker into a database's outbox."},
     {"alerts", read_named, offsetof(Config, channels), "{}", .max = 32, .section = &CHANNEL,
      .doc = "Channels that get every [alert](alerts.md), each of one kind. Alerts are logged in any case."},
     {"alert_after", read_group, offsetof(Config, alert_after), "{}", .section = &ALERT_AFTER,

@@ -134,8 +134,7 @@ bool read_database_url(Reader *reader, const Node *node, void *field)
     return true;
 }
 
-/* add puts one item's text in a GPtrArray. */
-static bool read_texts(Reader *reader, const Node *node, ReadValue add, void *field)
+bool read_texts(Reader *reader, const Node *node, ReadValue add, void *field)
 {
     g_autoptr(GPtrArray) texts = g_ptr_array_new_null_terminated(0, NULL, true);
     if (!reader_each(reader, node, add, texts))

@@ -19,6 +19,9 @@ bool read_topics(Reader *reader, const Node *node, void *field);         /* char
 bool read_backoff(Reader *reader, const Node *node, void *field);        /* RetryPolicy */
 bool read_start(Reader *reader, const Node *node, void *field);          /* int64_t */
 
+/* A list that is not empty, into a char **. `add` puts one item's text in a GPtrArray. */
+bool read_texts(Reader *reader, const Node *node, ReadValue add, void *field);
+
 /* In http_values.c. */
 bool read_http_url(Reader *reader, const Node *node, void *field);     /* char * */
 bool read_headers(Reader *reader, const Node *node, void *field);      /* char ** */

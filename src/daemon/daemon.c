@@ -14,11 +14,13 @@
 #include "daemon/logging.h"
 #include "daemon/pool.h"
 #include "daemon/vetting.h"
+#include "feed/feeds.h"
 #include "metrics/monitor.h"
 #include "service/services.h"
 
 static const ServiceType *const SERVICE_TYPES[] = {
     &MONITOR_SERVICE,
+    &FEEDS_SERVICE,
     &API_COMMIT_SERVICE,
     &API_SERVICE, /* last, since it hands calls to the others */
     NULL,

@@ -2,6 +2,7 @@ daemon_deps = [
   alert_dep,
   api_dep,
   metrics_dep,
+  feed_dep,
   relay_dep,
   service_dep,
 ]

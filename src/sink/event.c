@@ -69,3 +69,55 @@ void event_append_idempotency_key(GString *text, const Message *message)
     g_string_append_c(text, ':');
     append_escaped(text, message->idempotency_key, "\\");
 }
+
+char *event_business_key(const char *idempotency_key, const char *topic)
+{
+    const char *colon = strchr(idempotency_key, ':');
+    g_autofree char *key = colon != NULL && colon[1] != '\0' ? g_uri_unescape_string(colon + 1, NULL) : NULL;
+    if (key == NULL)
+        return NULL;
+    g_autoptr(GString) written = g_string_new(NULL);
+    event_append_idempotency_key(written, &(Message){.topic = topic, .idempotency_key = key});
+    return strcmp(written->str, idempotency_key) == 0 ? g_steal_pointer(&key) : NULL;
+}
+
+static void visit_own_headers(const Message *message, const char *prefix, GString *scratch, EventVisit visit,
+                              void *data)
+{
+    for (char **header = message->headers; header != NULL && *header != NULL; header += 2) {
+        const char *name = header[0];
+        bool has_prefix = g_ascii_strncasecmp(name, prefix, strlen(prefix)) == 0;
+        if (has_prefix || g_str_has_prefix(name, "ce-")) {
+            g_string_assign(scratch, "ce-");
+            g_string_append(scratch, name + strlen(has_prefix ? prefix : "ce-"));
+            if (!header_is_reserved(scratch->str))
+                visit(g_string_prepend(g_string_erase(scratch, 0, strlen("ce-")), prefix)->str, header[1], data);
+        } else if (strcmp(name, "content-type") != 0 && strcmp(name, "idempotency-key") != 0) {
+            visit(name, header[1], data);
+        }
+    }
+}
+
+void event_visit_headers(const Message *message, const char *prefix, GString *scratch, EventVisit visit, void *data)
+{
+    event_append_source(g_string_truncate(scratch, 0), message);
+    size_t time_at = g_string_append_c(scratch, '\0')->len;
+    event_append_time(scratch, message);
+    const char *const attributes[][2] = {
+        {"specversion", "1.0"},   {"id", message->id},       {"source", scratch->str},
+        {"type", message->topic}, {"subject", message->key}, {"time", scratch->str + time_at},
+    };
+    char name[32];
+    size_t prefix_length = g_strlcpy(name, prefix, sizeof name / 2);
+    g_assert(prefix_length < sizeof name / 2);
+    for (size_t i = 0; i < G_N_ELEMENTS(attributes); i++) {
+        memcpy(name + prefix_length, attributes[i][0], strlen(attributes[i][0]) + 1);
+        if (attributes[i][1] != NULL)
+            visit(name, attributes[i][1], data);
+    }
+    const char *type = message_header(message, "content-type");
+    visit("content-type", type != NULL && type[0] != '\0' ? type : event_default_content_type(message), data);
+    event_append_idempotency_key(g_string_truncate(scratch, 0), message);
+    visit("idempotency-key", scratch->str, data);
+    visit_own_headers(message, prefix, scratch, visit, data);
+}

@@ -15,3 +15,19 @@ void event_append_idempotency_key(GString *text, const Message *message);
 
 /* Percent-encodes what a ce- header cannot hold. */
 void event_append_escaped(GString *text, const char *value);
+
+/* The key in such a "topic:key", or NULL if the text is anything else. Free with g_free. */
+char *event_business_key(const char *idempotency_key, const char *topic);
+
+/* With the value "true" and no payload, the message stands for a record that has no value. */
+#define EVENT_TOMBSTONE_HEADER "outbox-tombstone"
+
+/* Name and value last only for the call. */
+typedef void (*EventVisit)(const char *name, const char *value, void *data);
+
+/*
+ * The headers for a broker, in plain UTF-8: the attributes, each named with a prefix of up to 15 bytes such as "ce_",
+ * content-type, idempotency-key, and those of the message's own that override none of these. Its own ce-NAME is an
+ * extension attribute, and gets the prefix. `scratch` saves an allocation.
+ */
+void event_visit_headers(const Message *message, const char *prefix, GString *scratch, EventVisit visit, void *data);

@@ -1,16 +1,22 @@
+sink_sources = [
+  'event.c',
+  'http/batch.c',
+  'http/format.c',
+  'http/http_sink.c',
+  'http/judge.c',
+  'http/signature.c',
+  'lane.c',
+  'senders.c',
+  'sink.c',
+  'sql/batch.c',
+  'sql/sql_sink.c',
+  'sql/targets.c',
+]
 sink_deps = [apply_dep, config_dep, http_dep]
+if rdkafka.found()
+  sink_sources += ['kafka/client.c', 'kafka/kafka_sink.c', 'kafka/producer.c']
+  sink_deps += rdkafka
+endif
 sink_dep = declare_dependency(
-  link_with: static_library('sink',
-    'event.c',
-    'http/batch.c',
-    'http/format.c',
-    'http/http_sink.c',
-    'http/judge.c',
-    'http/signature.c',
-    'senders.c',
-    'sink.c',
-    'sql/batch.c',
-    'sql/sql_sink.c',
-    'sql/targets.c',
-    dependencies: sink_deps),
+  link_with: static_library('sink', sink_sources, dependencies: sink_deps),
   dependencies: sink_deps)

@@ -34,6 +34,7 @@ struct Senders {
     void *data;
     Sender *all;
     Targets *targets;
+    GPtrArray *lanes;
     unsigned count;
     unsigned in_use;
     unsigned next;
@@ -61,7 +62,7 @@ void senders_report(Senders *senders, Delivery *delivery)
 void sender_finish(Sender *sender, Sink *sink, Delivery *delivery)
 {
     g_ptr_array_add(sender->finished, delivery);
-    sink_close(sink);
+    sink_unref(sink);
 }
 
 static void report_finished(Sender *sender)
@@ -109,6 +110,7 @@ Senders *senders_new(DeliveriesDone done, void *data)
         .done = done,
         .data = data,
         .targets = targets_new(),
+        .lanes = g_ptr_array_new_with_free_func((GDestroyNotify)lane_free),
         .count = g_get_num_processors(),
         .in_use = 1,
         .gathered = g_array_new(false, false, sizeof(Task)),
@@ -127,9 +129,16 @@ Senders *senders_new(DeliveriesDone done, void *data)
 
 void sink_send(Sink *sink, Delivery *delivery)
 {
-    g_assert(!sink->senders->stopped);
+    Senders *senders = sink->senders;
+    g_assert(!senders->stopped);
+    if (sink->type->run != NULL) {
+        if (sink->lane == NULL)
+            g_ptr_array_add(senders->lanes, sink->lane = lane_start(sink, senders->done, senders->data));
+        lane_add(sink->lane, delivery);
+        return;
+    }
     Task task = {g_atomic_rc_box_acquire(sink), delivery};
-    g_array_append_val(sink->senders->gathered, task);
+    g_array_append_val(senders->gathered, task);
 }
 
 static int64_t cpu_time_us(Sender *sender)
@@ -168,8 +177,19 @@ static void hand_over(Sender *sender, const Task *tasks, unsigned count)
         http_loop_wake(sender->loop);
 }
 
+static void flush_lanes(GPtrArray *lanes)
+{
+    for (guint i = lanes->len; i-- > 0;) {
+        if (lane_has_ended(lanes->pdata[i]))
+            g_ptr_array_remove_index_fast(lanes, i);
+        else
+            lane_flush(lanes->pdata[i]);
+    }
+}
+
 void senders_flush(Senders *senders)
 {
+    flush_lanes(senders->lanes);
     GArray *tasks = senders->gathered;
     if (tasks->len == 0)
         return;
@@ -188,6 +208,8 @@ void senders_stop(Senders *senders)
         return;
     senders_flush(senders);
     senders->stopped = true;
+    for (guint i = 0; i < senders->lanes->len; i++)
+        lane_stop(senders->lanes->pdata[i]);
     for (Sender *sender = senders->all; sender < senders->all + senders->count; sender++) {
         g_mutex_lock(&sender->lock);
         sender->stopping = true;
@@ -197,6 +219,7 @@ void senders_stop(Senders *senders)
         http_loop_free(sender->loop);
     }
     targets_stop(senders->targets);
+    g_ptr_array_set_size(senders->lanes, 0);
 }
 
 void senders_free(Senders *senders)
@@ -208,6 +231,7 @@ void senders_free(Senders *senders)
         g_mutex_clear(&sender->lock);
     }
     targets_free(senders->targets);
+    g_ptr_array_unref(senders->lanes);
     g_array_unref(senders->gathered);
     g_free(senders->all);
     g_free(senders);

@@ -1,6 +1,13 @@
+#include "config/built_with.h"
 #include "sink/sink_type.h"
 
-static const SinkType *const TYPES[] = {&HTTP_SINK, &SQL_SINK};
+static const SinkType *const TYPES[] = {
+    &HTTP_SINK,
+    &SQL_SINK,
+#if HAVE_KAFKA
+    &KAFKA_SINK,
+#endif
+};
 
 static const SinkType *type_for(const RouteConfig *route)
 {
@@ -33,8 +40,15 @@ static void sink_clear(void *data)
     config_unref(sink->config);
 }
 
-/* Each delivery on its way holds a reference too. */
-void sink_close(Sink *sink)
+/* Each delivery on its way holds a reference too, or else the lane does. */
+void sink_unref(Sink *sink)
 {
     g_atomic_rc_box_release_full(sink, sink_clear);
+}
+
+void sink_close(Sink *sink)
+{
+    if (sink->lane != NULL)
+        lane_retire(sink->lane);
+    sink_unref(sink);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "http/client.h"
+#include "sink/lane.h"
 #include "sink/sink.h"
 #include "sink/sql/targets.h"
 
@@ -20,11 +21,15 @@ typedef struct {
     /* On a sender's thread, and must not block. It ends in sender_finish on that thread, or as senders_report says. */
     void (*start)(void *state, Sender *sender, Sink *sink, Delivery *delivery);
 
+    /* In place of `start`: the whole life of a thread of the sink's own, as sink/lane.h says. */
+    void (*run)(void *state, Lane *lane);
+
     /* On any thread, once every delivery has ended. */
     void (*close)(void *state);
 } SinkType;
 
 extern const SinkType HTTP_SINK;
+extern const SinkType KAFKA_SINK;
 extern const SinkType SQL_SINK;
 
 struct Sink {
@@ -32,12 +37,15 @@ struct Sink {
     Config *config;
     const SinkType *type;
     void *state;
+    Lane *lane; /* or NULL */
 };
+
+void sink_unref(Sink *sink);
 
 HttpLoop *sender_loop(const Sender *sender);
 Targets *senders_targets(const Senders *senders);
 
-/* Hands back a delivery from a thread of the sink's own. The caller then closes the sink, for the delivery. */
+/* Hands back a delivery from a thread of the sink's own. The caller then unrefs the sink, for the delivery. */
 void senders_report(Senders *senders, Delivery *delivery);
 
 /* Hands back a delivery whose outcome is set. The sink's state may be gone afterwards. */

@@ -97,7 +97,7 @@ static void end_job(TargetJob *target_job)
     g_autofree SqlJob *job = (SqlJob *)target_job;
     if (job->delivery != NULL)
         senders_report(job->sink->senders, job->delivery);
-    sink_close(job->sink);
+    sink_unref(job->sink);
 }
 
 /* Takes over a reference to the sink. */

@@ -1,0 +1,24 @@
+#include "config/brokers.h"
+#include "config/values.h"
+
+static bool finish_feed(Reader *reader, const Node *node, void *target)
+{
+    FeedConfig *feed = target;
+    if (!reader_check_one_kind(reader, &FEED_SECTION, node, "a feed", "give each source a feed of its own"))
+        return false;
+    const GPtrArray *databases = reader->config->databases;
+    if (feed->into == NULL && databases->len > 1)
+        return reader_fail(reader, node, "\"into\" is missing\nhint: with several databases, name the feed's own");
+    if (feed->into == NULL)
+        feed->into = ((const DatabaseConfig *)databases->pdata[0])->name;
+    return true;
+}
+
+static const Setting FEED_SETTINGS[] = {
+    {"into", read_database_name, offsetof(FeedConfig, into),
+     .doc = "The database whose `outbox_message` takes the records. It may be left out when there is only one."},
+    {"kafka", read_section, offsetof(FeedConfig, kafka), .section = &KAFKA_FEED_SECTION, .is_kind = true,
+     .lacks = LACKS_KAFKA, .doc = "[Kafka](kafka.md) topics to consume."},
+    {0},
+};
+const Section FEED_SECTION = {FEED_SETTINGS, sizeof(FeedConfig), finish_feed};

@@ -1,0 +1,55 @@
+#include "feed/feeds.h"
+
+#include "config/built_with.h"
+#include "feed/feed.h"
+
+static const FeedType *const TYPES[] = {
+#if HAVE_KAFKA
+    &KAFKA_FEED,
+#endif
+    NULL,
+};
+
+static const FeedType *type_for(const FeedConfig *config)
+{
+    for (const FeedType *const *type = TYPES; *type != NULL; type++) {
+        if ((*type)->serves(config))
+            return *type;
+    }
+    g_assert_not_reached();
+}
+
+static bool is_wanted(const Config *config)
+{
+    return config->feeds->len > 0;
+}
+
+static void close_feeds(void *state)
+{
+    GPtrArray *feeds = state;
+    for (guint i = 0; i < feeds->len; i++)
+        feed_stop(feeds->pdata[i]);
+    g_ptr_array_unref(feeds);
+}
+
+static void *open_feeds(G_GNUC_UNUSED Services *services, Config *config, G_GNUC_UNUSED void *previous, GError **error)
+{
+    g_autoptr(GPtrArray) feeds = g_ptr_array_new_with_free_func((GDestroyNotify)feed_free);
+    for (guint i = 0; i < config->feeds->len; i++) {
+        Feed *feed = feed_new(type_for(config->feeds->pdata[i]), config, config->feeds->pdata[i], error);
+        if (feed == NULL)
+            return NULL;
+        g_ptr_array_add(feeds, feed);
+    }
+    return g_steal_pointer(&feeds);
+}
+
+static void start_feeds(void *state)
+{
+    const GPtrArray *feeds = state;
+    for (guint i = 0; i < feeds->len; i++)
+        feed_start(feeds->pdata[i]);
+}
+
+/* Two consumers of one queue at once could write a key's records out of order. */
+const ServiceType FEEDS_SERVICE = {is_wanted, open_feeds, start_feeds, close_feeds, .takes_turns = true};

@@ -1,0 +1,108 @@
+import java.io.BufferedReader;
+import java.io.InputStreamReader;
+import java.nio.charset.StandardCharsets;
+import java.time.Duration;
+import java.util.*;
+import java.util.concurrent.Future;
+import org.apache.kafka.clients.admin.*;
+import org.apache.kafka.clients.consumer.*;
+import org.apache.kafka.clients.producer.*;
+import org.apache.kafka.common.TopicPartition;
+import org.apache.kafka.common.config.ConfigResource;
+import org.apache.kafka.common.header.Header;
+import org.apache.kafka.common.serialization.*;
+
+/**
+ * Kafka's own client, for kafka.py. A command is a line of words; its answer is some lines and then "ok" or "failed".
+ * A record is "key,value,name,value,...", each in base64, or "-" for null.
+ */
+public class KafkaClient {
+    static Map<String, Object> settings;
+    static Admin admin;
+
+    public static void main(String[] arguments) throws Exception {
+        settings = Map.of("bootstrap.servers", arguments[0], "reconnect.backoff.max.ms", "200");
+        admin = Admin.create(settings);
+        var input = new BufferedReader(new InputStreamReader(System.in));
+        for (String line; (line = input.readLine()) != null; ) {
+            var words = List.of(line.split(" "));
+            var answer = new StringBuilder();
+            try {
+                run(words.get(0), words.get(1), words.subList(2, words.size()), answer);
+                System.out.println(answer + "ok");
+            } catch (Exception error) {
+                System.out.println("failed " + error.toString().replace('\n', ' '));
+            }
+        }
+        System.exit(0);
+    }
+
+    static void run(String command, String name, List<String> rest, StringBuilder answer) throws Exception {
+        switch (command) {
+            case "create" -> {
+                var topic = new NewTopic(name, Integer.parseInt(rest.get(0)), (short) 1).configs(new HashMap<>());
+                for (int i = 1; i < rest.size(); i += 2) topic.configs().put(rest.get(i), rest.get(i + 1));
+                admin.createTopics(List.of(topic)).all().get();
+            }
+            case "alter" -> {
+                var change = new AlterConfigOp(new ConfigEntry(rest.get(0), rest.get(1)), AlterConfigOp.OpType.SET);
+                var topic = new ConfigResource(ConfigResource.Type.TOPIC, name);
+                admin.incrementalAlterConfigs(Map.of(topic, List.of(change))).all().get();
+            }
+            case "committed" -> admin.listConsumerGroupOffsets(name).partitionsToOffsetAndMetadata().get()
+                    .values().forEach(offset -> answer.append(offset.offset()).append('\n'));
+            case "producers" -> admin.describeProducers(List.of(new TopicPartition(name, 0))).all().get()
+                    .values().forEach(state -> answer.append(state.activeProducers().size()).append('\n'));
+            case "write" -> write(name, rest.get(0), rest.subList(1, rest.size()));
+            case "read" -> read(name, answer);
+            default -> throw new IllegalArgumentException(command);
+        }
+    }
+
+    static void write(String topic, String compression, List<String> records) throws Exception {
+        var own = new HashMap<>(settings);
+        own.putAll(Map.of("compression.type", compression, "max.request.size", "30000000"));
+        try (var producer = new KafkaProducer<>(own, new ByteArraySerializer(), new ByteArraySerializer())) {
+            var answers = new ArrayList<Future<RecordMetadata>>();
+            for (String text : records) {
+                String[] parts = text.split(",", -1);
+                var record = new ProducerRecord<>(topic, decode(parts[0]), decode(parts[1]));
+                for (int i = 2; i < parts.length; i += 2)
+                    record.headers().add(new String(decode(parts[i]), StandardCharsets.UTF_8), decode(parts[i + 1]));
+                answers.add(producer.send(record));
+            }
+            for (var each : answers) each.get();
+        }
+    }
+
+    /** Each line is a partition, a space and a record. */
+    static void read(String topic, StringBuilder answer) {
+        var own = new HashMap<>(settings);
+        own.put("fetch.max.wait.ms", "10");
+        try (var consumer = new KafkaConsumer<>(own, new ByteArrayDeserializer(), new ByteArrayDeserializer())) {
+            var partitions =
+                    consumer.partitionsFor(topic).stream().map(p -> new TopicPartition(topic, p.partition())).toList();
+            if (partitions.isEmpty()) return;
+            consumer.assign(partitions);
+            consumer.seekToBeginning(partitions);
+            var ends = consumer.endOffsets(partitions);
+            while (partitions.stream().anyMatch(p -> consumer.position(p) < ends.get(p))) {
+                for (var record : consumer.poll(Duration.ofMillis(100))) {
+                    answer.append(record.partition() + " " + encode(record.key()) + "," + encode(record.value()));
+                    for (Header header : record.headers())
+                        answer.append("," + encode(header.key().getBytes(StandardCharsets.UTF_8)) + ","
+                                + encode(header.value()));
+                    answer.append('\n');
+                }
+            }
+        }
+    }
+
+    static byte[] decode(String text) {
+        return text.equals("-") ? null : Base64.getDecoder().decode(text);
+    }
+
+    static String encode(byte[] bytes) {
+        return bytes == null ? "-" : Base64.getEncoder().encodeToString(bytes);
+    }
+}
