@@ -155,8 +155,13 @@ static int status_of(const GError *error)
     switch (error->domain == OUTBOX_ERROR ? error->code : OUTBOX_ERROR_FAILED) {
     case OUTBOX_ERROR_USAGE:
         return 400;
+    case OUTBOX_ERROR_UNKNOWN_NAME:
+    case OUTBOX_ERROR_MISSING:
+        return 404;
+    case OUTBOX_ERROR_REFUSED:
     case OUTBOX_ERROR_STALE:
         return 409;
+    case OUTBOX_ERROR_INCOMPLETE:
     case OUTBOX_ERROR_BUSY:
         return 503;
     default:
@@ -164,9 +169,23 @@ static int status_of(const GError *error)
     }
 }
 
+/* Operations name arguments as the commands do: --no-route is "no_route" here. */
+static void rename_options(GString *message, const ApiField *field)
+{
+    for (; field != NULL && field->name != NULL; field++) {
+        g_autofree char *option = g_strdelimit(g_strconcat("--", field->name, NULL), "_", '-');
+        g_autofree char *with_value = g_strconcat(option, " NAME", NULL);
+        g_autofree char *name = g_strdup_printf("\"%s\"", field->name);
+        g_string_replace(message, with_value, name, 0);
+        g_string_replace(message, option, name, 0);
+    }
+}
+
 void api_fail(ApiCall *call, const GError *error)
 {
-    answer_problem(call, status_of(error), error->message, NULL);
+    g_autoptr(GString) message = g_string_new(error->message);
+    rename_options(message, call->endpoint->fields);
+    answer_problem(call, status_of(error), message->str, NULL);
 }
 
 void api_conclude(ApiCall *call, Result *result, const GError *error)
@@ -177,7 +196,7 @@ void api_conclude(ApiCall *call, Result *result, const GError *error)
     else if (databases_succeeded(result, &failure))
         api_answer(call, 200, result);
     else
-        answer_problem(call, 503, failure->message, result);
+        answer_problem(call, status_of(failure), failure->message, result);
     json_object_put(result);
 }
 

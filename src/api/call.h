@@ -42,7 +42,7 @@ void api_refuse(ApiCall *call, int status, const char *format, ...) G_GNUC_PRINT
 /* The same, with the status that fits the error. */
 void api_fail(ApiCall *call, const GError *error);
 
-/* Takes the result of an operation, or else its error. A database that failed makes it a 503 problem with "result". */
+/* Takes the result of an operation, or else its error. A database that failed makes it a problem with "result". */
 void api_conclude(ApiCall *call, Result *result, const GError *error);
 
 /* Adds to an answer of the endpoint's media type, and waits while the client is behind. False once it has gone. */

@@ -1,8 +1,7 @@
 /* How an endpoint is declared, once, for routing and for the OpenAPI file. api/call.h is what its handler uses. */
 #pragma once
 
-#include <stdbool.h>
-#include <stdint.h>
+#include "ops/task.h"
 
 #define API_MAX_FIELDS 16
 
@@ -62,6 +61,9 @@ typedef struct {
     int statuses[3];        /* of success; 200 if there is none */
     bool needs_no_token;
     bool keeps_own_time; /* api.timeout does not end the wait for its answer */
+
+    /* In place of `handle`, on a lane: it gets api_task, and what it returns goes to api_conclude. */
+    Result *(*act)(ApiCall *call, const Task *task, GError **error);
 } ApiEndpoint;
 
 /* The members of a message in a shape, as send_read_object takes them. */
@@ -70,5 +72,8 @@ typedef struct {
     " 'idempotency_key?': ['string?', 'number'], 'headers?': ['object', 'string?'], 'deliver_at?': 'string?'"
 
 /* One list for each area, ending with {0}. api/router.c joins them. */
+extern const ApiEndpoint DEAD_ENDPOINTS[];
 extern const ApiEndpoint HEALTH_ENDPOINTS[];
+extern const ApiEndpoint HISTORY_ENDPOINTS[];
 extern const ApiEndpoint MESSAGE_ENDPOINTS[];
+extern const ApiEndpoint ROUTE_ENDPOINTS[];

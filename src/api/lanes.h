@@ -10,5 +10,8 @@ Lanes *lanes_new(void);
 /* Runs the call's handler on its lane, or refuses the call if too many wait there. */
 void lanes_submit(Lanes *lanes, ApiCall *call);
 
-/* Waits for the handlers that still run. */
+/* Now and then, to close database connections that are no longer used. */
+void lanes_tidy(Lanes *lanes);
+
+/* Interrupts the database calls of the handlers that still run, and waits for those. */
 void lanes_free(Lanes *lanes);

@@ -5,6 +5,9 @@
 const ApiEndpoint *const API_AREAS[] = {
     MESSAGE_ENDPOINTS,
     HEALTH_ENDPOINTS,
+    ROUTE_ENDPOINTS,
+    DEAD_ENDPOINTS,
+    HISTORY_ENDPOINTS,
     NULL,
 };
 

@@ -152,6 +152,7 @@ static void *serve(void *data)
         }
         if (now_us >= sweep_at_us) {
             connections_sweep(connections);
+            lanes_tidy(connections->lanes);
             sweep_at_us = now_us + SWEEP_US;
         }
         if (connections->stopping && (connections->calls == 0 || now_us >= give_up_at_us))

@@ -4,8 +4,6 @@
 
 #include "cli/operate.h"
 
-#define MAX_RATE 100000000
-
 // clang-format off
 #define FILTER_OPTIONS                                                                  \
     {"route", "NAME", "Only on this route."},                                           \
@@ -95,7 +93,7 @@ static Result *replay_action(const Invocation *invocation, const Task *task, GEr
 {
     DeadSelection selection;
     int64_t rate = DEAD_DEFAULT_RATE;
-    if (!read_selection(invocation, &selection, error) || !operate_count(invocation, "rate", MAX_RATE, &rate, error))
+    if (!read_selection(invocation, &selection, error) || !operate_count(invocation, "rate", DEAD_MAX_RATE, &rate, error))
         return NULL;
     return dead_replay(task, &selection, rate, error);
 }

@@ -41,5 +41,7 @@ int main(int argc, char **argv)
         return 0;
     if (!logging_take_error(error))
         print_error(error);
-    return g_error_matches(error, OUTBOX_ERROR, OUTBOX_ERROR_USAGE) ? 2 : 1;
+    bool is_usage = g_error_matches(error, OUTBOX_ERROR, OUTBOX_ERROR_USAGE) ||
+                    g_error_matches(error, OUTBOX_ERROR, OUTBOX_ERROR_UNKNOWN_NAME);
+    return is_usage ? 2 : 1;
 }

@@ -57,11 +57,7 @@ static bool apply(const Invocation *invocation, GError **error)
 
 static Result *drop_action(const Invocation *invocation, const Task *task, GError **error)
 {
-    const char *name = invocation_argument(invocation, 0);
-    Result *result = route_drop(task, name, error);
-    if (result != NULL)
-        result_set_bool(result, "in_config", config_route(task->config, name) != NULL);
-    return result;
+    return route_drop(task, invocation_argument(invocation, 0), error);
 }
 
 static void present_drop(const Invocation *invocation G_GNUC_UNUSED, Result *result)

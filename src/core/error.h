@@ -12,6 +12,11 @@ typedef enum {
     OUTBOX_ERROR_USAGE,  /* wrong arguments or config: exit status 2 */
     OUTBOX_ERROR_STALE,  /* the database is not in the state that the caller remembers: reload, do not retry */
     OUTBOX_ERROR_BUSY,   /* nothing was done, and the same call may succeed later */
+    /* The API gives each of these a status of its own. The exit status of the first is 2, and of the others 1. */
+    OUTBOX_ERROR_UNKNOWN_NAME, /* wrong usage: what is to be worked on has no such name */
+    OUTBOX_ERROR_MISSING,      /* what was looked for is not there */
+    OUTBOX_ERROR_REFUSED,      /* it cannot be done in the state that things are in */
+    OUTBOX_ERROR_INCOMPLETE,   /* a database failed, or the work was interrupted */
 } OutboxError;
 
 /* Sets the error and returns false, for `return outbox_fail(...)`. */

@@ -2,6 +2,7 @@
 
 #include "core/error.h"
 #include "core/suggest.h"
+#include "ops/shelf.h"
 #include "store/schema.h"
 
 #define REACH_TIMEOUT_US (3 * SECOND)
@@ -23,12 +24,16 @@ const DatabaseConfig *databases_pick(const Config *config, const char *name, GEr
     return NULL;
 }
 
-Db *databases_open(const DatabaseConfig *database, DbOpenMode mode, GError **error)
+static Db *name_failure(Db *db, const DatabaseConfig *database, GError **error)
 {
-    Db *db = db_new(database->url, mode, error);
     if (db == NULL)
         g_prefix_error(error, "database %s: ", database->name);
     return db;
+}
+
+Db *databases_open(const DatabaseConfig *database, DbOpenMode mode, GError **error)
+{
+    return name_failure(db_new(database->url, mode, error), database, error);
 }
 
 bool databases_reach(Db *db, int64_t *installation, GError **error)
@@ -48,12 +53,17 @@ typedef struct {
     GThread *thread;
 } Job;
 
+/* An entry points to this if its error is a refusal. It is not part of the JSON. */
+static char refusal;
+
 static void *run_job(void *data)
 {
     const Job *job = data;
     g_autoptr(GError) error = NULL;
     bool done = job->work(job->db, job->database, job->entry, job->data, &error);
     result_set_text(job->entry, "error", done ? NULL : error->message);
+    if (g_error_matches(error, OUTBOX_ERROR, OUTBOX_ERROR_REFUSED))
+        json_object_set_userdata(job->entry, &refusal, NULL);
     return NULL;
 }
 
@@ -62,7 +72,7 @@ static void job_finish(void *data)
     const Job *job = data;
     if (job->thread != NULL)
         g_thread_join(job->thread);
-    db_free(job->db);
+    shelf_put_back(job->db);
 }
 
 Result *databases_each(const Config *config, const char *name, DbOpenMode mode, DatabaseWork work, const void *data,
@@ -79,7 +89,8 @@ Result *databases_each(const Config *config, const char *name, DbOpenMode mode, 
         const DatabaseConfig *database = config->databases->pdata[i];
         if (only != NULL && database != only)
             continue;
-        Job job = {database, databases_open(database, mode, error), result_add_object(entries), work, data};
+        Db *db = name_failure(shelf_take(database->url, mode, error), database, error);
+        Job job = {database, db, result_add_object(entries), work, data};
         if (job.db == NULL)
             return NULL;
         result_set_text(job.entry, "name", database->name);
@@ -110,11 +121,15 @@ bool databases_succeeded(const Result *result, GError **error)
 {
     const Result *entries = json_object_object_get(result, "databases");
     g_autoptr(GString) failures = g_string_new(NULL);
+    OutboxError code = OUTBOX_ERROR_REFUSED;
     for (size_t i = 0; i < json_object_array_length(entries); i++) {
-        const Result *entry = json_object_array_get_idx(entries, i);
-        if (result_get_text(entry, "error") != NULL)
-            g_string_append_printf(failures, "%sdatabase %s: %s", failures->len > 0 ? "\n" : "",
-                                   result_get_text(entry, "name"), result_get_text(entry, "error"));
+        Result *entry = json_object_array_get_idx(entries, i);
+        if (result_get_text(entry, "error") == NULL)
+            continue;
+        g_string_append_printf(failures, "%sdatabase %s: %s", failures->len > 0 ? "\n" : "",
+                               result_get_text(entry, "name"), result_get_text(entry, "error"));
+        if (json_object_get_userdata(entry) != &refusal)
+            code = OUTBOX_ERROR_INCOMPLETE;
     }
-    return failures->len == 0 || outbox_fail(error, OUTBOX_ERROR_FAILED, "%s", failures->str);
+    return failures->len == 0 || outbox_fail(error, code, "%s", failures->str);
 }

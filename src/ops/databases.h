@@ -27,5 +27,5 @@ Result *databases_each(const Config *config, const char *name, DbOpenMode mode, 
 /* Joins the entries' lists of that name into one, beside "databases". */
 void databases_gather(Result *result, const char *list);
 
-/* Fails with the errors in such a result, if it has any. */
+/* Fails with the errors in such a result, if it has any: OUTBOX_ERROR_REFUSED if all were, else _INCOMPLETE. */
 bool databases_succeeded(const Result *result, GError **error);

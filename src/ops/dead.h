@@ -7,6 +7,7 @@
 #define DEAD_LIST_DEFAULT_LIMIT 100
 #define DEAD_LIST_MAX_LIMIT 10000
 #define DEAD_DEFAULT_RATE 100
+#define DEAD_MAX_RATE 100000000
 
 /* A letter must meet every condition that is set. */
 typedef struct {

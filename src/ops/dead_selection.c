@@ -73,7 +73,7 @@ static bool check_ids_exist(const Task *task, const DeadSelection *selection, GE
         g_autofree char *id = g_ascii_strdown(selection->ids->pdata[i], -1);
         if (!g_hash_table_contains(ids, id))
             return databases_succeeded(result, error) &&
-                   outbox_fail(error, OUTBOX_ERROR_FAILED,
+                   outbox_fail(error, OUTBOX_ERROR_MISSING,
                                "no dead letter matches the id %s, so nothing was changed\nhint: outboxd show %s", id,
                                id);
     }

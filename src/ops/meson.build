@@ -11,6 +11,7 @@ ops_dep = declare_dependency(
     'result.c',
     'route.c',
     'send.c',
+    'shelf.c',
     'show.c',
     'spool.c',
     'status.c',

@@ -76,7 +76,7 @@ static bool apply_there(Site *site, const void *data, GError **error)
 Result *route_apply(const Task *task, const char *name, GError **error)
 {
     if (config_route(task->config, name) == NULL) {
-        outbox_fail(error, OUTBOX_ERROR_USAGE,
+        outbox_fail(error, OUTBOX_ERROR_UNKNOWN_NAME,
                     "the config has no route \"%s\"\nhint: give the config file that has it, with --config",
                     suggest_shown(name));
         return NULL;
@@ -86,7 +86,7 @@ Result *route_apply(const Task *task, const char *name, GError **error)
 
 static bool refuse_deleted(const char *to, GError **error)
 {
-    return outbox_fail(error, OUTBOX_ERROR_FAILED,
+    return outbox_fail(error, OUTBOX_ERROR_REFUSED,
                        "cannot rewind to %s: retention.archive has deleted that part of the archive\n"
                        "hint: \"earliest\" goes back to the oldest message that is kept",
                        to);
@@ -135,7 +135,7 @@ static bool inbox_horizon(const Site *site, const StoredRoute *route, int64_t *h
     const Config *config = site->task->config;
     const RouteConfig *configured = config_route(config, route->name);
     if (configured == NULL && route->first_name != NULL)
-        return outbox_fail(error, OUTBOX_ERROR_USAGE,
+        return outbox_fail(error, OUTBOX_ERROR_REFUSED,
                            "route %s has a sql sink, whose inbox must be asked how far back it goes\n"
                            "hint: give the config file that has the route, with --config",
                            route->name);
@@ -163,7 +163,7 @@ static bool check_inbox(const Site *site, const StoredRoute *route, const char *
     if (first.logged_at_us == 0 || first.logged_at_us > horizon_us)
         return true;
     g_autofree char *horizon = timestamp_format(horizon_us);
-    return outbox_fail(error, OUTBOX_ERROR_FAILED,
+    return outbox_fail(error, OUTBOX_ERROR_REFUSED,
                        "cannot rewind to %s: under retention.inbox, messages from before %s could take effect twice\n"
                        "hint: rewind to a later time",
                        to, horizon);
@@ -182,7 +182,7 @@ static bool rewind_there(Site *site, const void *data, GError **error)
     if (rewind.position == NEVER)
         return true;
     if (rewind.position > reached)
-        return outbox_fail(error, OUTBOX_ERROR_FAILED, "cannot rewind to %s: route %s has not come that far yet",
+        return outbox_fail(error, OUTBOX_ERROR_REFUSED, "cannot rewind to %s: route %s has not come that far yet",
                            request->to, route->name);
     if (!check_inbox(site, route, request->to, rewind.position, error))
         return false;
@@ -218,7 +218,7 @@ Result *route_rewind(const Task *task, const char *name, const char *to, GError 
     if (result == NULL || !databases_succeeded(result, error))
         return NULL;
     if (json_object_array_length(json_object_object_get(result, "routes")) == 0) {
-        outbox_fail(error, OUTBOX_ERROR_FAILED, "no database of route %s has a message with the id %s", name, to);
+        outbox_fail(error, OUTBOX_ERROR_MISSING, "no database of route %s has a message with the id %s", name, to);
         return NULL;
     }
     return task->dry_run ? g_steal_pointer(&result) : task_run(task, rewind_there, &request, "routes", error);
@@ -274,6 +274,10 @@ static bool drop_there(Site *site, const void *data, GError **error)
 
 Result *route_drop(const Task *task, const char *name, GError **error)
 {
-    return task_check_route(task, name, true, error) ? task_run(task, drop_there, &(Request){name}, "routes", error)
-                                                     : NULL;
+    if (!task_check_route(task, name, true, error))
+        return NULL;
+    Result *result = task_run(task, drop_there, &(Request){name}, "routes", error);
+    if (result != NULL)
+        result_set_bool(result, "in_config", config_route(task->config, name) != NULL);
+    return result;
 }

@@ -39,7 +39,7 @@ static Result *show(const Task *task, const Request *request, GError **error)
     if (result == NULL || json_object_array_length(json_object_object_get(result, "messages")) > 0)
         return g_steal_pointer(&result);
     if (databases_succeeded(result, error))
-        outbox_fail(error, OUTBOX_ERROR_FAILED,
+        outbox_fail(error, OUTBOX_ERROR_MISSING,
                     "no message has the %s \"%s\"\n"
                     "hint: its transaction may be open or rolled back, or retention may have deleted it",
                     request->id != NULL ? "id" : "key", request->id != NULL ? request->id : request->key);

@@ -46,7 +46,7 @@ bool site_report(Site *site, const char *done, int64_t count, GError **error)
 {
     const Task *task = site->task;
     return task->progress == NULL || task->progress(task->data, site->name, done, count) ||
-           outbox_fail(error, OUTBOX_ERROR_FAILED, "interrupted\nhint: run the same command again to finish");
+           outbox_fail(error, OUTBOX_ERROR_INCOMPLETE, "interrupted\nhint: run the same command again to finish");
 }
 
 bool site_rest(Site *site, const char *done, int64_t count, GError **error)
@@ -109,7 +109,7 @@ bool task_check_route(const Task *task, const char *name, bool dropped, GError *
     g_autofree char *hint = names->len > 0 && config_route(task->config, name) == NULL
                                 ? suggest_hint(name, (const char *const *)names->pdata)
                                 : g_strdup("a route exists once a relay has started with it in its config");
-    return outbox_fail(error, OUTBOX_ERROR_USAGE, "unknown route \"%s\"\nhint: %s", suggest_shown(name), hint);
+    return outbox_fail(error, OUTBOX_ERROR_UNKNOWN_NAME, "unknown route \"%s\"\nhint: %s", suggest_shown(name), hint);
 }
 
 bool task_check_id(const char *id, GError **error)
