@@ -9,7 +9,7 @@ from tests.support import wait_until
 from tests.support.operating import DIES_AT_ONCE, REJECTED, report, snapshot, totals, wait_for_rows
 from tests.support.scenarios import QUICK_RETRY, Producers
 
-NOTHING = {"archived": 0, "deleted": 0, "discarded": 0, "inbox_deleted": 0}
+NOTHING = {"archived": 0, "deleted": 0, "discarded": 0, "inbox_deleted": 0, "half_deleted": 0, "decisions_deleted": 0}
 
 
 def kept(database):

@@ -1,6 +1,7 @@
 #include "alert/conditions.h"
 
 #include "core/timestamp.h"
+#include "store/half_queues.h"
 #include "store/lease.h"
 #include "store/report.h"
 #include "store/symptoms.h"
@@ -141,6 +142,32 @@ static bool look_at_routes(Look *look, GError **error)
     return routes != NULL && look_at_sequencer(look, head, error);
 }
 
+/* Checks fall behind when no instance has theirs in its config. They get the same grace as a route. */
+static bool look_at_halves(Look *look, GError **error)
+{
+    g_autoptr(GArray) unanswered = half_queues(look->db, HALF_UNANSWERED, error);
+    g_autoptr(GArray) reserved = unanswered != NULL ? half_queues(look->db, HALF_RESERVED, error) : NULL;
+    if (reserved == NULL)
+        return false;
+    if (unanswered->len > 0) {
+        g_autofree char *cause =
+            g_strdup_printf("check %s gave no verdict", g_array_index(unanswered, HalfQueue, 0).checker);
+        find(look, ALERT_UNDECIDED_HALF, ROUTE_NONE, true, cause);
+        return true;
+    }
+    int64_t limit_us = look->around->after->backlog_us;
+    for (guint i = 0; i < reserved->len; i++) {
+        const HalfQueue *queue = &g_array_index(reserved, HalfQueue, i);
+        if (queue->overdue_us < limit_us)
+            continue;
+        g_autofree char *cause = g_strdup_printf("check %s is far behind, or in no config", queue->checker);
+        find(look, ALERT_UNDECIDED_HALF, ROUTE_NONE,
+             has_lasted(look, ALERT_UNDECIDED_HALF, ROUTE_NONE, MIN(limit_us, BACKLOG_GRACE_US)), cause);
+        break;
+    }
+    return true;
+}
+
 static bool look_at_instances(Look *look, GError **error)
 {
     int64_t now_us = 0;
@@ -177,7 +204,7 @@ GArray *conditions_look(Conditions *conditions, Db *db, const Surroundings *surr
     g_autoptr(GArray) findings = g_array_new(false, false, sizeof(Finding));
     g_array_set_clear_func(findings, finding_clear);
     Look look = {conditions, db, surroundings, g_get_monotonic_time(), g_hash_table_new(NULL, NULL), findings};
-    bool looked = look_at_routes(&look, error) && look_at_instances(&look, error);
+    bool looked = look_at_routes(&look, error) && look_at_halves(&look, error) && look_at_instances(&look, error);
     g_clear_pointer(&look.report, report_free);
     g_hash_table_unref(conditions->since);
     conditions->since = look.since;

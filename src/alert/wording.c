@@ -16,6 +16,8 @@ static const struct {
                               "it is served again, or was dropped"},
     [ALERT_UNREACHABLE_DATABASE] = {"unreachable_database", "OutboxUnreachableDatabase", "unreachable",
                                     "reachable again"},
+    [ALERT_UNDECIDED_HALF] = {"undecided_half", "OutboxUndecidedHalf", "half messages are undecided",
+                              "no half message is left unanswered"},
 };
 
 const char *alert_kind_name(AlertKind kind)
@@ -61,6 +63,8 @@ char *notice_command(const Notice *notice)
     if (notice->kind == ALERT_DEAD_LETTERS)
         return g_strconcat("outboxd dead list ", notice->route[0] != '\0' ? "--route " : "--no-route", notice->route,
                            NULL);
+    if (notice->kind == ALERT_UNDECIDED_HALF)
+        return g_strdup("outboxd half list");
     if (notice->kind == ALERT_UNSERVED_ROUTE)
         return g_strdup_printf("outboxd route drop %s --dry-run", notice->route);
     return g_strdup("outboxd status");

@@ -101,7 +101,10 @@ static const ApiField SQL_FIELDS[] = {DATABASE_FIELD, {0}};
     "  'retry_count': 'integer', 'attempts': 'integer', 'next_attempt_at': 'string?', 'last_error': 'string?'," \
     "  'ended_at': 'string?', 'blocked_by': 'string?', 'errors': [{'at': 'string', 'error': 'string'}],"        \
     "  'commands': ['string']}]}]"
-#define ARCHIVED ", 'archived': 'integer', 'deleted': 'integer', 'discarded': 'integer', 'inbox_deleted': 'integer'"
+#define ARCHIVED                                                                                          \
+    ", 'archived': 'integer', 'deleted': 'integer', 'discarded': 'integer', 'inbox_deleted': 'integer', " \
+    "'half_deleted': 'integer',"                                                                          \
+    " 'decisions_deleted': 'integer'"
 
 const ApiEndpoint HISTORY_ENDPOINTS[] = {
     {"GET", "/v1/messages/{id}", "showMessage", "What happened to a message on each route.", .act = show_message,

@@ -10,6 +10,7 @@ api_dep = declare_dependency(
     'call.c',
     'connections.c',
     'endpoints_dead.c',
+    'endpoints_half.c',
     'endpoints_health.c',
     'endpoints_history.c',
     'endpoints_messages.c',

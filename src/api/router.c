@@ -4,6 +4,7 @@
 
 const ApiEndpoint *const API_AREAS[] = {
     MESSAGE_ENDPOINTS,
+    HALF_ENDPOINTS,
     HEALTH_ENDPOINTS,
     ROUTE_ENDPOINTS,
     DEAD_ENDPOINTS,

@@ -28,6 +28,8 @@ static bool archive(const Invocation *invocation, GError **error)
         {"DELETED", "deleted", CELL_COUNT},
         {"DEAD DISCARDED", "discarded", CELL_COUNT},
         {"INBOX DELETED", "inbox_deleted", CELL_COUNT},
+        {"HALF DELETED", "half_deleted", CELL_COUNT},
+        {"DECISIONS DELETED", "decisions_deleted", CELL_COUNT},
         {0},
     };
     return operate(invocation, archive_action, (const Table[]){{"databases", COLUMNS}, {0}}, NULL, error);

@@ -5,6 +5,7 @@ cli_dep = declare_dependency(
     'commands.c',
     'dead.c',
     'erase.c',
+    'half.c',
     'help.c',
     'init.c',
     'invocation.c',

@@ -246,7 +246,8 @@ static const Section CHANNEL = {CHANNEL_SETTINGS, sizeof(ChannelConfig), finish_
 
 static const Setting ALERT_AFTER_SETTINGS[] = {
     {"backlog", read_duration, offsetof(AlertThresholds, backlog_us), "5m", .min = SECOND, .max = NEVER,
-     .doc = "The age of the oldest message that a route has not tried yet."},
+     .doc =
+         "The age of the oldest message that a route has not tried yet, and how late a half message's check may be."},
     {"stalled_sequencer", read_duration, offsetof(AlertThresholds, stalled_sequencer_us), "1m", .min = SECOND,
      .max = NEVER, .doc = "How long committed messages may stay in `outbox_message` while none leaves it."},
     {"unserved_route", read_duration, offsetof(AlertThresholds, unserved_route_us), "5m", .min = SECOND, .max = NEVER,

@@ -17,10 +17,12 @@
 #include "feed/feeds.h"
 #include "metrics/monitor.h"
 #include "service/services.h"
+#include "txn/half_service.h"
 
 static const ServiceType *const SERVICE_TYPES[] = {
     &MONITOR_SERVICE,
     &FEEDS_SERVICE,
+    &HALF_SERVICE,
     &API_COMMIT_SERVICE,
     &API_SERVICE, /* last, since it hands calls to the others */
     NULL,

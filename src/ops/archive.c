@@ -29,6 +29,8 @@ static bool archive_there(Site *site, const void *retention, GError **error)
     result_set_int(site->entry, "deleted", progress.deleted);
     result_set_int(site->entry, "discarded", progress.discarded);
     result_set_int(site->entry, "inbox_deleted", progress.inbox.deleted);
+    result_set_int(site->entry, "half_deleted", progress.half.halves);
+    result_set_int(site->entry, "decisions_deleted", progress.half.decisions);
     return done;
 }
 

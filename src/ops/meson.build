@@ -1,4 +1,4 @@
-ops_deps = [store_dep, config_dep]
+ops_deps = [store_dep, config_dep, txn_dep]
 ops_dep = declare_dependency(
   link_with: static_library('ops',
     'archive.c',
@@ -7,6 +7,7 @@ ops_dep = declare_dependency(
     'dead_list.c',
     'dead_selection.c',
     'erase.c',
+    'half.c',
     'init.c',
     'result.c',
     'route.c',

@@ -11,6 +11,7 @@ typedef enum {
     ALERT_STALLED_SEQUENCER,
     ALERT_UNSERVED_ROUTE,
     ALERT_UNREACHABLE_DATABASE, /* never stored */
+    ALERT_UNDECIDED_HALF,
     ALERT_KINDS,
 } AlertKind;
 

@@ -159,7 +159,7 @@ static bool do_chore(Db *db, Turn turn, int64_t *total, GError **error)
 int64_t archive_progress_total(const ArchiveProgress *progress)
 {
     return progress->archived + progress->deleted + progress->forgotten + progress->discarded + progress->inbox.steps +
-           progress->inbox.deleted;
+           progress->inbox.deleted + progress->half.halves + progress->half.decisions;
 }
 
 bool archive_step(Db *db, const Lease *lease, const RetentionConfig *retention, ArchiveProgress *progress,
@@ -169,7 +169,8 @@ bool archive_step(Db *db, const Lease *lease, const RetentionConfig *retention, 
            do_chore(db, (Turn){&DISCARD, lease, retention->dead_us}, &progress->discarded, error) &&
            do_chore(db, (Turn){&DELETE, lease, retention->archive_us}, &progress->deleted, error) &&
            do_chore(db, (Turn){&FORGET, lease, retention->archive_us}, &progress->forgotten, error) &&
-           inbox_retention_step(db, retention->inbox_us, &progress->inbox, error);
+           inbox_retention_step(db, retention->inbox_us, &progress->inbox, error) &&
+           half_retention_step(db, retention, &progress->half, error);
 }
 
 /* The last seq, up to `last`, that has that age. */
@@ -193,7 +194,8 @@ bool archive_preview(Db *db, const RetentionConfig *retention, int64_t now_us, A
         !last_of_age(db, retention->archive_us, now_us, MIN(MAX(move_to, archived_to), passed_to), &delete_to, error))
         return false;
     *progress = (ArchiveProgress){MAX(move_to - archived_to, 0), MAX(delete_to - db_rows_int(bounds, 0, 0) + 1, 0)};
-    if (!inbox_retention_preview(db, retention->inbox_us, &progress->inbox.deleted, error))
+    if (!inbox_retention_preview(db, retention->inbox_us, &progress->inbox.deleted, error) ||
+        !half_retention_preview(db, retention, &progress->half, error))
         return false;
     if (retention->dead_us == NEVER)
         return true;

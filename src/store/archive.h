@@ -2,6 +2,7 @@
 #pragma once
 
 #include "config/config.h"
+#include "store/half_removal.h"
 #include "store/inbox_retention.h"
 #include "store/lease.h"
 
@@ -11,6 +12,7 @@ typedef struct {
     int64_t forgotten; /* rows of outbox_history whose entries are gone */
     int64_t discarded; /* dead letters */
     InboxProgress inbox;
+    HalfDeletions half;
 } ArchiveProgress;
 
 int64_t archive_progress_total(const ArchiveProgress *progress);

@@ -2,5 +2,8 @@ txn_deps = [json_c, service_dep, sink_dep, store_dep]
 txn_dep = declare_dependency(
   link_with: static_library('txn',
     'callee.c',
+    'half_check.c',
+    'half_reconciler.c',
+    'half_service.c',
     dependencies: txn_deps),
   dependencies: txn_deps)
