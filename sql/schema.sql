@@ -242,6 +242,22 @@ CREATE TABLE IF NOT EXISTS outbox_decision (
 ){clustered_table_options};
 CREATE INDEX IF NOT EXISTS outbox_decision_age ON outbox_decision (decided_at);
 
+-- The log of two-phase transactions (G10). A row is here before any branch prepares, and its state is set once.
+CREATE TABLE IF NOT EXISTS outbox_transaction (
+    id {name} NOT NULL PRIMARY KEY, -- the caller's
+    attempt BIGINT NOT NULL, -- random; part of the names of its branches
+    name {name} NOT NULL,
+    request_hash {digest} NOT NULL, -- SHA-256 of the name and the params
+    participants {text} NOT NULL, -- one a line, in the order of the branches' numbers
+    state SMALLINT NOT NULL DEFAULT 0, -- 0 undecided, 1 committed, 2 aborted
+    reason {text}, -- for the abort
+    created_at BIGINT NOT NULL DEFAULT ({default_now}),
+    due_after BIGINT NOT NULL, -- the age from which any instance may recover it
+    finished_at BIGINT NOT NULL DEFAULT 0, -- 0 until every branch has ended; -1 if an operator gave up on that
+    last_error {text}
+){table_options};
+CREATE INDEX IF NOT EXISTS outbox_transaction_finished ON outbox_transaction (finished_at);
+
 -- Before its position a route has delivered whatever it has no other row for.
 {create_view} outbox_status AS
 SELECT {message_id} AS message_id, {route_name} AS route, m.topic, m.msg_key, m.status, m.retry_count,

@@ -11,6 +11,7 @@ from tests.support.alerts import Channel
 from tests.support.api import Api
 from tests.support.connections import Address
 from tests.support.http_servers import Http2Front
+from tests.support.transfers import Service, Transfers
 
 SHARED_SERVERS = pytest.StashKey[dict[str, Address]]()
 
@@ -149,6 +150,25 @@ def new_api():
 def api(new_api):
     """Put `api.settings` under `api` in the config: lab.configure(database, receiver, routes, api=api.settings)."""
     return new_api()
+
+
+@pytest.fixture
+def new_transfers(lab):
+    """Makes two databases with accounts, for two-phase transactions; see Transfers."""
+    with ExitStack() as made:
+        yield lambda *databases: made.enter_context(closing(Transfers(lab, *databases)))
+
+
+@pytest.fixture
+def transfers(lab, engine, new_transfers):
+    return new_transfers(lab.database(engine), lab.database(engine))
+
+
+@pytest.fixture
+def service():
+    """An HTTP participant in them."""
+    with closing(Service()) as made:
+        yield made
 
 
 @pytest.fixture

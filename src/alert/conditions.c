@@ -5,6 +5,7 @@
 #include "store/lease.h"
 #include "store/report.h"
 #include "store/symptoms.h"
+#include "store/transactions.h"
 
 /* For a route that was resumed, rewound or just started to catch up in. */
 #define BACKLOG_GRACE_US MINUTE
@@ -194,6 +195,15 @@ static bool look_at_instances(Look *look, GError **error)
     return true;
 }
 
+static bool look_at_transactions(Look *look, GError **error)
+{
+    int64_t limit_us = look->around->after->transaction_in_doubt_us;
+    int64_t count = limit_us != NEVER ? txn_log_count_unfinished(look->db, limit_us, error) : 0;
+    if (count > 0)
+        find(look, ALERT_TRANSACTION_IN_DOUBT, ROUTE_NONE, true, "");
+    return count >= 0;
+}
+
 static void finding_clear(void *finding)
 {
     g_free(((Finding *)finding)->cause);
@@ -205,6 +215,7 @@ GArray *conditions_look(Conditions *conditions, Db *db, const Surroundings *surr
     g_array_set_clear_func(findings, finding_clear);
     Look look = {conditions, db, surroundings, g_get_monotonic_time(), g_hash_table_new(NULL, NULL), findings};
     bool looked = look_at_routes(&look, error) && look_at_halves(&look, error) && look_at_instances(&look, error);
+    bool looked = look_at_routes(&look, error) && look_at_instances(&look, error) && look_at_transactions(&look, error);
     g_clear_pointer(&look.report, report_free);
     g_hash_table_unref(conditions->since);
     conditions->since = look.since;

@@ -14,6 +14,9 @@ static const struct {
     [ALERT_UNSERVED_ROUTE] = {"unserved_route", "OutboxUnservedRoute",
                               "no running instance serves it; put it back in a config, or drop it",
                               "it is served again, or was dropped"},
+    [ALERT_TRANSACTION_IN_DOUBT] = {"transaction_in_doubt", "OutboxTransactionInDoubt",
+                                    "a two-phase transaction is unfinished, and its branches may hold locks",
+                                    "no two-phase transaction is in doubt"},
     [ALERT_UNREACHABLE_DATABASE] = {"unreachable_database", "OutboxUnreachableDatabase", "unreachable",
                                     "reachable again"},
     [ALERT_UNDECIDED_HALF] = {"undecided_half", "OutboxUndecidedHalf", "half messages are undecided",
@@ -67,6 +70,8 @@ char *notice_command(const Notice *notice)
         return g_strdup("outboxd half list");
     if (notice->kind == ALERT_UNSERVED_ROUTE)
         return g_strdup_printf("outboxd route drop %s --dry-run", notice->route);
+    if (notice->kind == ALERT_TRANSACTION_IN_DOUBT)
+        return g_strdup("outboxd transaction list");
     return g_strdup("outboxd status");
 }
 

@@ -78,3 +78,4 @@ extern const ApiEndpoint HEALTH_ENDPOINTS[];
 extern const ApiEndpoint HISTORY_ENDPOINTS[];
 extern const ApiEndpoint MESSAGE_ENDPOINTS[];
 extern const ApiEndpoint ROUTE_ENDPOINTS[];
+extern const ApiEndpoint TRANSACTION_ENDPOINTS[];

@@ -15,6 +15,7 @@ api_dep = declare_dependency(
     'endpoints_history.c',
     'endpoints_messages.c',
     'endpoints_routes.c',
+    'endpoints_transactions.c',
     'fields.c',
     'lanes.c',
     'openapi.c',

@@ -116,6 +116,13 @@ static bool bind_message(const Program *program, const Message *message, GString
     return true;
 }
 
+bool program_accepts(const Program *program, const Message *message, GError **error)
+{
+    g_autofree DbArg *args = g_new(DbArg, program->placeholders->len + 1);
+    g_autoptr(GStringChunk) storage = g_string_chunk_new(256);
+    return bind_message(program, message, storage, args, error);
+}
+
 /* A short value counts only as a whole word. Of a long one, the server may have quoted just the start. */
 static void hide_value(GString *text, Bytes value)
 {

@@ -16,6 +16,9 @@ bool program_check(const Program *program, Db *db, GError **error);
 /* OUTBOX_ERROR_USAGE if a statement names a table that cannot roll back, where a retry would repeat its effect. */
 bool program_check_tables(const Program *program, Db *db, GError **error);
 
+/* Fails as program_run would before any statement ran, with APPLY_ERROR. */
+bool program_accepts(const Program *program, const Message *message, GError **error);
+
 /*
  * Inside a transaction, runs all the statements for each message in turn. After a failure it must be rolled back.
  * Errors are APPLY_ERROR or DB_ERROR, and quote no field's value.

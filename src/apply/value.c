@@ -77,7 +77,8 @@ DbArg value_of_metadata(DbDialect dialect, const Placeholder *placeholder, const
 {
     switch (metadata_index(placeholder)) {
     case META_ID:
-        return db_text(message->id);
+        /* A transaction's params have no id but the caller's. */
+        return db_text(message->id[0] != '\0' ? message->id : message->idempotency_key);
     case META_TOPIC:
         return db_text(message->topic);
     case META_KEY:

@@ -17,5 +17,6 @@ cli_dep = declare_dependency(
     'send.c',
     'show.c',
     'status.c',
+    'transaction.c',
     dependencies: cli_deps),
   dependencies: cli_deps)

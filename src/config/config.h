@@ -111,6 +111,7 @@ typedef struct {
     int64_t archive_us;
     int64_t dead_us;
     int64_t inbox_us;
+    int64_t transactions_us;
     int64_t half_us;
     int64_t decision_us;
 } RetentionConfig;
@@ -145,6 +146,7 @@ typedef struct {
     int64_t backlog_us;
     int64_t stalled_sequencer_us;
     int64_t unserved_route_us;
+    int64_t transaction_in_doubt_us;
     int64_t unreachable_database_us;
 } AlertThresholds;
 
@@ -154,12 +156,13 @@ typedef enum {
 } LogFormat;
 
 typedef struct {
-    GPtrArray *databases; /* DatabaseConfig; at least one */
-    GPtrArray *routes;    /* RouteConfig */
-    GPtrArray *feeds;     /* FeedConfig */
-    GPtrArray *channels;  /* ChannelConfig */
-    HalfConfig *half;     /* or NULL */
-    ApiConfig *api;       /* or NULL */
+    GPtrArray *databases;                    /* DatabaseConfig; at least one */
+    GPtrArray *routes;                       /* RouteConfig */
+    GPtrArray *feeds;                        /* FeedConfig */
+    GPtrArray *channels;                     /* ChannelConfig */
+    HalfConfig *half;                        /* or NULL */
+    ApiConfig *api;                          /* or NULL */
+    struct TransactionsConfig *transactions; /* or NULL */
     AlertThresholds alert_after;
     RetentionConfig retention;
     LogFormat log_format;

@@ -66,7 +66,8 @@ void document_map_add(Document *document, Node *map, const char *key, Node *valu
 
 Node *document_map(Document *document, const char *key, Node *value)
 {
-    Node *map = node_new(document, (Node){.kind = NODE_MAP, .source = value->source});
+    Node *map = node_new(
+        document, (Node){.kind = NODE_MAP, .source = value->source, .line = value->line, .column = value->column});
     document_map_add(document, map, key, value);
     return map;
 }

@@ -16,6 +16,7 @@ config_dep = declare_dependency(
     'settings_half.c',
     'settings_feeds.c',
     'settings_kafka.c',
+    'settings_transactions.c',
     'values.c',
     dependencies: config_deps),
   dependencies: config_deps)

@@ -176,6 +176,8 @@ static bool read_setting(Reader *reader, const Setting *setting, const Node *map
 
 bool reader_section(Reader *reader, const Section *section, const Node *node, void *target)
 {
+    if (node->kind == NODE_LIST && section->list_key != NULL)
+        node = document_map(reader->document, section->list_key, (Node *)node);
     if (node->kind != NODE_MAP && !node_is_null(node))
         return reader_fail(reader, node, "expected a map of settings\nhint: write them as \"%s: ...\"",
                            section->settings[0].key);

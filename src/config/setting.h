@@ -30,6 +30,7 @@ typedef struct {
     size_t size;             /* of the struct, where reading allocates it */
     ReadValue finish;        /* checks settings against each other; may be NULL */
     bool has_extensions;     /* keys that start with "x-" are ignored, as a home for anchors */
+    const char *list_key;    /* the setting that a list in place of the map stands for; may be NULL */
 } Section;
 
 struct Setting {

@@ -77,13 +77,14 @@ static const Setting STATEMENT_SETTINGS[] = {
      .doc = "The number of rows that it must match, or the message fails. By default any."},
     {0},
 };
-static const Section STATEMENT = {STATEMENT_SETTINGS, sizeof(StatementConfig), finish_statement};
+const Section STATEMENT_SECTION = {STATEMENT_SETTINGS, sizeof(StatementConfig), finish_statement};
 
 static const Setting SQL_SINK_SETTINGS[] = {
     {"database", read_database_name, offsetof(SqlSinkConfig, database), .required = true,
      .doc = "The one of `databases` that the statements run in."},
     {"statements", read_sections, offsetof(SqlSinkConfig, statements), .required = true, .min = 1, .max = 100,
-     .section = &STATEMENT, .doc = "What to run for each message, as in `statements: [{run: \"UPDATE ...\"}]`."},
+     .section = &STATEMENT_SECTION,
+     .doc = "What to run for each message, as in `statements: [{run: \"UPDATE ...\"}]`."},
     {"consumer", read_name, offsetof(SqlSinkConfig, consumer),
      .doc = "The route's name in the inbox. By default the first name that the route had."},
     {"batch", read_integer, offsetof(SqlSinkConfig, batch), "256", .min = 1, .max = 1000,
@@ -252,6 +253,8 @@ static const Setting ALERT_AFTER_SETTINGS[] = {
      .max = NEVER, .doc = "How long committed messages may stay in `outbox_message` while none leaves it."},
     {"unserved_route", read_duration, offsetof(AlertThresholds, unserved_route_us), "5m", .min = SECOND, .max = NEVER,
      .doc = "How long a route may be in no running instance's config. Leave room for a deploy."},
+    {"transaction_in_doubt", read_duration, offsetof(AlertThresholds, transaction_in_doubt_us), "1m", .min = SECOND,
+     .max = NEVER, .doc = "How long a [two-phase transaction](transactions.md) may stay unfinished."},
     {"unreachable_database", read_duration, offsetof(AlertThresholds, unreachable_database_us), "30s", .min = SECOND,
      .max = NEVER, .doc = "How long a database may fail to answer."},
     {0},
@@ -267,6 +270,8 @@ static const Setting RETENTION_SETTINGS[] = {
      .doc = "Until a dead letter is deleted."},
     {"inbox", read_duration, offsetof(RetentionConfig, inbox_us), "forever", .min = SECOND, .max = NEVER,
      .doc = "Until a row of `outbox_inbox` is deleted, after which a repeat of its message would take effect again."},
+    {"transactions", read_duration, offsetof(RetentionConfig, transactions_us), "forever", .min = SECOND, .max = NEVER,
+     .doc = "Until a finished [transaction](transactions.md) is deleted, after which a repeat would run it again."},
     {"half", read_duration, offsetof(RetentionConfig, half_us), "forever", .min = SECOND, .max = NEVER,
      .doc = "From a [half message](half-messages.md)'s decision until its row is deleted, and its id is unknown."},
     {"decision", read_duration, offsetof(RetentionConfig, decision_us), "forever", .min = SECOND, .max = NEVER,
@@ -301,6 +306,8 @@ static const Setting CONFIG_SETTINGS[] = {
      .doc = "Which messages go where."},
     {"half", read_section, offsetof(Config, half), .section = &HALF_SECTION,
      .doc = "Turns on [half messages](half-messages.md)."},
+    {"transactions", read_section, offsetof(Config, transactions), .section = &TRANSACTIONS_SECTION,
+     .doc = "Turns on [two-phase transactions](transactions.md)."},
     {"feeds", read_named, offsetof(Config, feeds), "{}", .max = 100, .section = &FEED_SECTION,
      .doc = "[Feeds](feeds.md), which consume from a broker into a database's outbox."},
     {"alerts", read_named, offsetof(Config, channels), "{}", .max = 32, .section = &CHANNEL,

@@ -2,6 +2,7 @@ core_deps = [glib, json_c, dependency('libxxhash'), dependency('libcrypto')]
 core_dep = declare_dependency(
   link_with: static_library('core',
     'base64.c',
+    'branch_name.c',
     'encoding.c',
     'error.c',
     'gaps.c',
@@ -18,6 +19,7 @@ core_dep = declare_dependency(
     'throttle.c',
     'timestamp.c',
     'topic.c',
+    'twophase.c',
     'webhook.c',
     include_directories: src_include, dependencies: core_deps),
   include_directories: src_include, dependencies: core_deps)

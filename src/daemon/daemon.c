@@ -18,11 +18,13 @@
 #include "metrics/monitor.h"
 #include "service/services.h"
 #include "txn/half_service.h"
+#include "txn/coordinator.h"
 
 static const ServiceType *const SERVICE_TYPES[] = {
     &MONITOR_SERVICE,
     &FEEDS_SERVICE,
     &HALF_SERVICE,
+    &COORDINATOR_SERVICE,
     &API_COMMIT_SERVICE,
     &API_SERVICE, /* last, since it hands calls to the others */
     NULL,

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "core/error.h"
+#include "db/branch.h"
 #include "db/driver.h"
 #include "db/rows.h"
 
@@ -62,6 +63,12 @@ static void disconnect(Db *db)
     db->driver->disconnect(db);
     db->connected = false;
     db->carried_large_data = false;
+    db->holds_branch = false;
+}
+
+void db_hang_up(Db *db)
+{
+    disconnect(db);
 }
 
 void db_free(Db *db)
@@ -151,7 +158,8 @@ bool db_finish_call(Db *db, GError *failure, GError **error)
 {
     /* A right that is granted later may only apply to new connections. */
     if (g_error_matches(failure, DB_ERROR, DB_ERROR_UNAVAILABLE) ||
-        g_error_matches(failure, DB_ERROR, DB_ERROR_REFUSED) || (db->carried_large_data && !db->in_transaction))
+        g_error_matches(failure, DB_ERROR, DB_ERROR_REFUSED) ||
+        (db->carried_large_data && !db->in_transaction && !db->holds_branch))
         disconnect(db);
     if (failure == NULL)
         return true;

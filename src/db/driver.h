@@ -64,8 +64,15 @@ struct Db {
     bool narrow_encoding;
     bool carried_large_data;
     bool in_transaction;
+    bool for_branches;
+    bool holds_branch;  /* a prepared one may be attached to this connection */
+    const char *branch; /* as an SQL literal, while the transaction is one: `commit` then only prepares it */
+    int64_t branch_deadline_us;
     GError *transaction_error; /* the first failure in this transaction */
 };
+
+/* How long MySQL lets a connection for branches be silent: a prepared one waits for the others, and for the log. */
+#define DB_BRANCH_IDLE_LIMIT_S(db) ((db)->timeout_us / SECOND + 3)
 
 #define DB_LOGIN_HINT "check the URL's user, password and database, and that the server lets this user in"
 #define DB_RIGHTS_HINT "`outboxd init --grants` shows the rights that each role needs"

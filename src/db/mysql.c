@@ -244,9 +244,46 @@ static bool my_run(Db *db, const DbStatement *statement, DbRows *rows, GError **
     return done;
 }
 
+static bool run_xa(Db *db, const char *verb, GError **error)
+{
+    g_autofree char *sql = g_strconcat("XA ", verb, " ", db->branch, NULL);
+    return run_text(db, sql, NULL, error);
+}
+
+/* Two statements in one round trip. */
+static bool prepare_branch(Db *db, GError **error)
+{
+    MYSQL *connection = ((My *)db->state)->connection;
+    g_autofree char *sql = g_strconcat("XA END ", db->branch, ";XA PREPARE ", db->branch, NULL);
+    if (!run_text(db, sql, NULL, error))
+        return false;
+    int failed = 0;
+    MY_AWAIT(db, connection, &failed, mysql_next_result, connection);
+    return failed == 0 || fail(db, NULL, error);
+}
+
+/* After a deadlock the branch has ended already. */
+static bool undo_branch(Db *db)
+{
+    run_xa(db, "END", NULL);
+    return run_xa(db, "ROLLBACK", NULL);
+}
+
+/* Users' statements are prepared, so each of them stays a single one. */
+static bool set_up_for_branches(Db *db, GError **error)
+{
+    MYSQL *connection = ((My *)db->state)->connection;
+    int failed = 0;
+    MY_AWAIT(db, connection, &failed, mysql_set_server_option, connection, MYSQL_OPTION_MULTI_STATEMENTS_ON);
+    int limit_s = (int)DB_BRANCH_IDLE_LIMIT_S(db);
+    g_autofree char *sql = g_strdup_printf("SET wait_timeout = %d, net_read_timeout = %d, net_write_timeout = %d",
+                                           limit_s, limit_s, limit_s);
+    return failed ? fail(db, NULL, error) : run_text(db, sql, NULL, error);
+}
+
 static bool my_begin(Db *db, GError **error)
 {
-    return run_text(db, BEGIN_SQL, NULL, error);
+    return db->branch != NULL ? run_xa(db, "START", error) : run_text(db, BEGIN_SQL, NULL, error);
 }
 
 static bool end_transaction(Db *db, const char *command, GError **error)
@@ -260,12 +297,12 @@ static bool end_transaction(Db *db, const char *command, GError **error)
 
 static bool my_commit(Db *db, GError **error)
 {
-    return end_transaction(db, "COMMIT", error);
+    return db->branch != NULL ? prepare_branch(db, error) : end_transaction(db, "COMMIT", error);
 }
 
 static bool my_rollback(Db *db)
 {
-    return end_transaction(db, "ROLLBACK", NULL);
+    return db->branch != NULL ? undo_branch(db) : end_transaction(db, "ROLLBACK", NULL);
 }
 
 static bool my_configure(Db *db, const char *url, GError **error)
@@ -311,7 +348,7 @@ static bool my_connect(Db *db, GError **error)
         replace_former_session(db);
     db->runs_blocks = mariadb_connection(my->connection) != 0;
     return run_text(db, db->mode == DB_OPEN_FOR_USERS ? USERS_SESSION_SQL : OWN_SESSION_SQL, NULL, error) &&
-           run_text(db, READ_COMMITTED_SQL, NULL, error);
+           run_text(db, READ_COMMITTED_SQL, NULL, error) && (!db->for_branches || set_up_for_branches(db, error));
 }
 
 static void my_disconnect(Db *db)

@@ -1,6 +1,7 @@
 /*
  * PostgreSQL through libpq's pipeline mode. BEGIN and the settings travel with a transaction's first statement, so a
  * statement always costs one round trip. Statements and settings end with the transaction, as a pooler needs.
+ * Only a connection for branches that reaches the server directly keeps them: a branch is too short to pay for them.
  */
 #include <poll.h>
 #include <string.h>
@@ -18,7 +19,9 @@ typedef struct {
     unsigned queued;    /* statements in the pipeline that is being built */
     int64_t timeout_us; /* what the open transaction is set to, as is the next */
     bool may_scan;
-    bool has_names; /* of prepared statements, to be dropped before the transaction lets go of the server */
+    bool has_names;   /* of prepared statements, to be dropped before the transaction lets go of the server */
+    GHashTable *kept; /* the names of users' statements by their text; NULL unless the session is ours alone */
+    bool kept_is_stale;
 } Postgres;
 
 static bool queue(Postgres *postgres, const char *sql, const GArray *parameters)
@@ -65,18 +68,39 @@ static bool queue_execute(Postgres *postgres, const char *name, const DbArg *arg
     return PQsendQueryPrepared(postgres->connection, name, (int)count, values, NULL, NULL, BINARY_FORMAT);
 }
 
+/* After an error, a statement may not have been parsed, or its tables may have changed. */
+static bool queue_kept(Postgres *postgres, const DbStatement *statement)
+{
+    if (postgres->kept_is_stale) {
+        postgres->kept_is_stale = false;
+        g_hash_table_remove_all(postgres->kept);
+        if (!queue(postgres, DROP_NAMES, NULL))
+            return false;
+    }
+    char *name = g_hash_table_lookup(postgres->kept, statement->sql);
+    if (name == NULL) {
+        name = g_strdup_printf("outboxd_kept_%u", g_hash_table_size(postgres->kept));
+        g_hash_table_insert(postgres->kept, g_strdup(statement->sql), name);
+        if (!queue_parse(postgres, name, statement->sql))
+            return false;
+    }
+    return queue_execute(postgres, name, (const void *)statement->parameters->data, statement->parameters->len);
+}
+
 static bool queue_statement(Postgres *postgres, const DbStatement *statement)
 {
     const GArray *parameters = statement->parameters;
     if (!statement->from_user)
         return queue(postgres, statement->sql, parameters);
+    if (postgres->kept != NULL && !statement->prepare_only)
+        return queue_kept(postgres, statement);
     return queue_parse(postgres, "", statement->sql) &&
            (statement->prepare_only || queue_execute(postgres, "", (const void *)parameters->data, parameters->len));
 }
 
-static void append_setting(GString *sql, const char *name, int64_t value)
+static void append_setting(GString *sql, const char *name, int64_t value, const char *local)
 {
-    g_string_append_printf(sql, ", set_config('%s', '%" G_GINT64_FORMAT "', true)", name, value);
+    g_string_append_printf(sql, ", set_config('%s', '%" G_GINT64_FORMAT "', %s)", name, value, local);
 }
 
 static bool queue_settings(const Db *db, bool may_scan)
@@ -84,24 +108,30 @@ static bool queue_settings(const Db *db, bool may_scan)
     static const char *const PLANS[] = {"enable_seqscan",  "enable_bitmapscan", "enable_sort",
                                         "enable_hashjoin", "enable_mergejoin",  "enable_material"};
     Postgres *postgres = db->state;
-    g_autoptr(GString) sql = g_string_new("SELECT CASE current_setting('synchronous_commit') WHEN 'off' "
-                                          "THEN set_config('synchronous_commit', 'on', true) END");
-    append_setting(sql, "statement_timeout", db->timeout_us / MILLISECOND);
-    append_setting(sql, "lock_timeout", db_lock_wait_us(db) / MILLISECOND);
+    const char *local = postgres->kept == NULL ? "true" : "false";
+    g_autoptr(GString) sql = g_string_sized_new(1024);
+    g_string_printf(sql,
+                    "SELECT CASE current_setting('synchronous_commit') WHEN 'off' "
+                    "THEN set_config('synchronous_commit', 'on', %s) END",
+                    local);
+    append_setting(sql, "statement_timeout", db->timeout_us / MILLISECOND, local);
+    append_setting(sql, "lock_timeout", db_lock_wait_us(db) / MILLISECOND, local);
     /* This one ends a client that has stopped reading its result. */
-    append_setting(sql, "tcp_user_timeout", DB_IDLE_LIMIT_US / MILLISECOND);
-    if (db->in_transaction)
-        append_setting(sql, "idle_in_transaction_session_timeout", DB_IDLE_LIMIT_US / MILLISECOND);
+    append_setting(sql, "tcp_user_timeout", DB_IDLE_LIMIT_US / MILLISECOND, local);
+    if (db->in_transaction || postgres->kept != NULL)
+        append_setting(sql, "idle_in_transaction_session_timeout", DB_IDLE_LIMIT_US / MILLISECOND, local);
     /* Or statements that we gave up on would go on running, and keep their locks. Not every system has it. */
     if (db->mode == DB_OPEN_FOR_USERS && PQserverVersion(postgres->connection) >= 140000)
-        g_string_append(sql, ", CASE WHEN version() LIKE '%linux%' "
-                             "THEN set_config('client_connection_check_interval', '500', true) END");
+        g_string_append_printf(sql,
+                               ", CASE WHEN version() LIKE '%%linux%%' "
+                               "THEN set_config('client_connection_check_interval', '500', %s) END",
+                               local);
     if (db->mode != DB_OPEN_FOR_USERS) {
         /* A plan that needs a disabled step looks costly enough to compile and to run in parallel. */
-        append_setting(sql, "jit", false);
-        append_setting(sql, "max_parallel_workers_per_gather", 0);
+        append_setting(sql, "jit", false, local);
+        append_setting(sql, "max_parallel_workers_per_gather", 0, local);
         for (size_t i = 0; i < G_N_ELEMENTS(PLANS); i++)
-            append_setting(sql, PLANS[i], may_scan);
+            append_setting(sql, PLANS[i], may_scan, local);
     }
     postgres->timeout_us = db->timeout_us;
     postgres->may_scan = may_scan;
@@ -152,6 +182,7 @@ static bool exchange(Db *db, Wanted wanted, GError **error)
         if (PQresultStatus(result) == PGRES_FATAL_ERROR && refusal == NULL) {
             postgres_fail_with_result(postgres->connection, result, &refusal);
             db->deadlock_count += postgres_is_deadlock(result);
+            postgres->kept_is_stale = true;
         }
         if (++answered == wanted.first && wanted.result != NULL)
             *wanted.result = g_steal_pointer(&result);
@@ -186,7 +217,8 @@ static bool postgres_begin(Db *db G_GNUC_UNUSED, GError **error G_GNUC_UNUSED)
 
 static bool postgres_commit(Db *db, GError **error)
 {
-    return end_transaction(db, "COMMIT", error);
+    g_autofree char *prepare = db->branch != NULL ? g_strconcat("PREPARE TRANSACTION ", db->branch, NULL) : NULL;
+    return end_transaction(db, prepare != NULL ? prepare : "COMMIT", error);
 }
 
 static bool postgres_rollback(Db *db)
@@ -196,7 +228,9 @@ static bool postgres_rollback(Db *db)
 
 static bool queue_begin(const Db *db, bool may_scan)
 {
-    return queue(db->state, "BEGIN ISOLATION LEVEL READ COMMITTED", NULL) && queue_settings(db, may_scan);
+    Postgres *postgres = db->state;
+    return queue(postgres, "BEGIN ISOLATION LEVEL READ COMMITTED", NULL) &&
+           (postgres->kept != NULL || queue_settings(db, may_scan));
 }
 
 /* Each statement is parsed once. Only several need names. */
@@ -332,19 +366,37 @@ static void postgres_release(Db *db)
     postgres_target_clear(&postgres->target);
 }
 
+/* A pooler gives its clients process ids of its own making. */
+static bool keep_session_if_direct(Db *db, GError **error)
+{
+    Postgres *postgres = db->state;
+    g_autofree char *sql = g_strdup_printf("SELECT WHERE pg_backend_pid() = %d", PQbackendPID(postgres->connection));
+    int64_t direct = 0;
+    if (!queue(postgres, sql, NULL))
+        return postgres_fail_with_connection(postgres->connection, error);
+    if (!exchange(db, (Wanted){1, .counts = &direct, .count = 1}, error))
+        return false;
+    if (direct == 0)
+        return true;
+    postgres->kept = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+    return queue_settings(db, true) ? exchange(db, (Wanted){0}, error)
+                                    : postgres_fail_with_connection(postgres->connection, error);
+}
+
 static bool postgres_connect(Db *db, GError **error)
 {
     Postgres *postgres = db->state;
     postgres->queued = 0;
     postgres->has_names = false;
     postgres->connection = postgres_target_connect(&postgres->target, db, error);
-    return postgres->connection != NULL;
+    return postgres->connection != NULL && (!db->for_branches || keep_session_if_direct(db, error));
 }
 
 static void postgres_disconnect(Db *db)
 {
     Postgres *postgres = db->state;
     g_clear_pointer(&postgres->connection, PQfinish);
+    g_clear_pointer(&postgres->kept, g_hash_table_unref);
 }
 
 static bool postgres_is_alive(Db *db)

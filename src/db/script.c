@@ -106,6 +106,8 @@ bool db_run_script(Db *db, const DbScript *script, GError **error)
 {
     g_assert(db->in_transaction && db->mode == DB_OPEN_FOR_USERS);
     Run run = {db, script, script->args, g_get_monotonic_time() + db->timeout_us};
+    if (db->branch != NULL)
+        run.deadline_us = MIN(run.deadline_us, db->branch_deadline_us);
     size_t rounds = script->rounds;
     if (rounds > 1 && db->driver->run_pipelined != NULL && db->transaction_error == NULL)
         return run_pipelined(&run, error);

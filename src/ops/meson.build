@@ -18,5 +18,6 @@ ops_dep = declare_dependency(
     'status.c',
     'story.c',
     'task.c',
+    'transactions.c',
     dependencies: ops_deps),
   dependencies: ops_deps)

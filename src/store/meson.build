@@ -36,6 +36,7 @@ store_dep = declare_dependency(
     'symptoms.c',
     'topics.c',
     'trace.c',
+    'transactions.c',
     sql_files_header,
     include_directories: include_directories('../..'),
     dependencies: [config_dep, db_dep]),

@@ -1,0 +1,198 @@
+#include "store/transactions.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#define INTO "INTO outbox_transaction (id, attempt, name, request_hash, participants, due_after) VALUES $1"
+#define SELECT_RECORDS                                                                                         \
+    "SELECT id, attempt, name, request_hash, participants, state, reason, last_error, created_at, due_after, " \
+    "finished_at, {now} FROM outbox_transaction "
+/* Attempts are random, so one never matches under another's id. */
+#define THESE_ATTEMPTS " WHERE id IN ($1) AND attempt IN ($2)"
+#define THIS_ATTEMPT " WHERE id = $1 AND attempt = $2"
+#define EXPIRED "finished_at BETWEEN 1 AND {now} - $1 ORDER BY finished_at LIMIT " G_STRINGIFY(TXN_BATCH_ROWS)
+
+/* IGNORE would also cut a value short, but all of these have been checked. */
+static const DbQuery INSERT = {"INSERT " INTO " ON CONFLICT (id) DO NOTHING", .mysql = "INSERT IGNORE " INTO};
+static const DbQuery DECIDE = {"UPDATE outbox_transaction SET state = $3, reason = $4" THESE_ATTEMPTS " AND state = 0"};
+static const DbQuery FINISH = {"UPDATE outbox_transaction SET finished_at = {now}, last_error = NULL" THESE_ATTEMPTS};
+/* The sum keeps the planner to the primary key. */
+static const DbQuery POSTPONE = {"UPDATE outbox_transaction SET due_after = {now} - created_at + $3, last_error = $4, "
+                                 "finished_at = 0" THIS_ATTEMPT " AND finished_at + 0 BETWEEN 0 AND $5"};
+static const DbQuery ABANDON = {"UPDATE outbox_transaction SET finished_at = -1" THIS_ATTEMPT
+                                " AND finished_at + 0 = 0 AND state <> 0"};
+static const DbQuery PURGE = {
+    "DELETE FROM outbox_transaction WHERE id IN (SELECT id FROM outbox_transaction WHERE " EXPIRED ")",
+    .postgres = "DELETE FROM outbox_transaction WHERE finished_at + 0 > 0 "
+                "AND id = ANY (ARRAY(SELECT id FROM outbox_transaction WHERE " EXPIRED "))",
+    .mysql = "DELETE FROM outbox_transaction WHERE " EXPIRED,
+};
+static const DbQuery READ = {SELECT_RECORDS "WHERE id IN ($1)"};
+static const DbQuery UNFINISHED = {SELECT_RECORDS "WHERE finished_at = 0 ORDER BY created_at LIMIT $1"};
+static const DbQuery DUE = {SELECT_RECORDS "WHERE finished_at = 0 AND created_at + due_after <= {now} "
+                                           "ORDER BY created_at + due_after LIMIT $1"};
+static const DbQuery COUNT = {
+    "SELECT COUNT(*) FROM outbox_transaction WHERE finished_at = 0 AND created_at <= {now} - $1"};
+
+TxnRecord *txn_record_copy(const TxnRecord *record)
+{
+    TxnRecord *copy = g_memdup2(record, sizeof *record);
+    copy->id = g_strdup(record->id);
+    copy->name = g_strdup(record->name);
+    copy->participants = g_strdup(record->participants);
+    copy->reason = g_strdup(record->reason);
+    copy->last_error = g_strdup(record->last_error);
+    return copy;
+}
+
+void txn_record_free(TxnRecord *record)
+{
+    g_free(record->id);
+    g_free(record->name);
+    g_free(record->participants);
+    g_free(record->reason);
+    g_free(record->last_error);
+    g_free(record);
+}
+
+static GArray *args_new(size_t reserved)
+{
+    return g_array_set_size(g_array_new(true, true, sizeof(DbArg)), (guint)reserved); /* zeros are DB_ARG_END */
+}
+
+static void add_argument(GString *sql, GArray *args, const char *separator, DbArg arg)
+{
+    g_array_append_val(args, arg);
+    g_string_append_printf(sql, "%s$%u", separator, args->len);
+}
+
+int64_t txn_log_insert(Db *db, const TxnRecord *const *records, size_t count, GError **error)
+{
+    g_autoptr(GString) values = g_string_new(NULL);
+    g_autoptr(GArray) args = args_new(1);
+    for (size_t i = 0; i < count; i++) {
+        const TxnRecord *record = records[i];
+        add_argument(values, args, i == 0 ? "(" : "),(", db_text(record->id));
+        add_argument(values, args, ",", db_int(record->attempt));
+        add_argument(values, args, ",", db_text(record->name));
+        add_argument(values, args, ",", db_bytes((Bytes){(const char *)record->request_hash, TXN_HASH_BYTES}));
+        add_argument(values, args, ",", db_text(record->participants));
+        add_argument(values, args, ",", db_int(record->due_after_us));
+    }
+    g_array_index(args, DbArg, 0) = db_sql(g_string_append_c(values, ')')->str);
+    return db_change(db, &INSERT, &g_array_index(args, DbArg, 0), error);
+}
+
+/* The arguments of a query whose $1 lists ids and whose $2 lists attempts. */
+typedef struct {
+    GString *ids, *attempts;
+    GArray *args;
+} Selection;
+
+static void selection_clear(Selection *selection)
+{
+    g_string_free(selection->ids, true);
+    g_string_free(selection->attempts, true);
+    g_array_unref(selection->args);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Selection, selection_clear)
+
+static DbArg *select_records(Selection *selection, const TxnRecord *const *records, size_t count)
+{
+    *selection = (Selection){g_string_new(NULL), g_string_new(NULL), args_new(4)};
+    for (size_t i = 0; i < count; i++) {
+        add_argument(selection->ids, selection->args, i == 0 ? "" : ",", db_text(records[i]->id));
+        add_argument(selection->attempts, selection->args, i == 0 ? "" : ",", db_int(records[i]->attempt));
+    }
+    DbArg *args = &g_array_index(selection->args, DbArg, 0);
+    args[0] = db_sql(selection->ids->str);
+    args[1] = db_sql(selection->attempts->str);
+    args[2] = args[3] = db_null();
+    return args;
+}
+
+int64_t txn_log_decide(Db *db, const TxnRecord *const *records, size_t count, TxnState state, const char *reason,
+                       GError **error)
+{
+    g_auto(Selection) selection;
+    DbArg *args = select_records(&selection, records, count);
+    args[2] = db_int(state);
+    args[3] = db_text(reason);
+    return db_change(db, &DECIDE, args, error);
+}
+
+int64_t txn_log_finish(Db *db, const TxnRecord *const *records, size_t count, GError **error)
+{
+    g_auto(Selection) selection;
+    return db_change(db, &FINISH, select_records(&selection, records, count), error);
+}
+
+int64_t txn_log_postpone(Db *db, const TxnRecord *record, int64_t pause_us, bool reopen, GError **error)
+{
+    return db_change(db, &POSTPONE,
+                     DB_ARGS(db_text(record->id), db_int(record->attempt), db_int(pause_us),
+                             db_text(record->last_error), db_int(reopen ? NEVER : 0)),
+                     error);
+}
+
+int64_t txn_log_abandon(Db *db, const TxnRecord *record, GError **error)
+{
+    return db_change(db, &ABANDON, DB_ARGS(db_text(record->id), db_int(record->attempt)), error);
+}
+
+int64_t txn_log_purge(Db *db, int64_t age_us, GError **error)
+{
+    return db_change(db, &PURGE, DB_ARGS(db_int(age_us)), error);
+}
+
+static GPtrArray *read_records(Db *db, const DbQuery *query, const DbArg *args, GError **error)
+{
+    g_autoptr(DbRows) rows = db_run(db, query, args, error);
+    if (rows == NULL)
+        return NULL;
+    GPtrArray *records = g_ptr_array_new_with_free_func((GDestroyNotify)txn_record_free);
+    for (size_t row = 0; row < db_rows_count(rows); row++) {
+        TxnRecord *record = g_new(TxnRecord, 1);
+        *record = (TxnRecord){
+            .id = g_strdup(db_rows_text(rows, row, 0)),
+            .attempt = db_rows_int(rows, row, 1),
+            .name = g_strdup(db_rows_text(rows, row, 2)),
+            .participants = g_strdup(db_rows_text(rows, row, 4)),
+            .state = (TxnState)db_rows_int(rows, row, 5),
+            .reason = g_strdup(db_rows_text(rows, row, 6)),
+            .last_error = g_strdup(db_rows_text(rows, row, 7)),
+            .created_at_us = db_rows_int(rows, row, 8),
+            .due_after_us = db_rows_int(rows, row, 9),
+            .finished_at_us = db_rows_int(rows, row, 10),
+            .read_at_us = db_rows_int(rows, row, 11),
+        };
+        Bytes hash = db_rows_bytes(rows, row, 3);
+        memcpy(record->request_hash, hash.data, MIN(hash.length, TXN_HASH_BYTES));
+        g_ptr_array_add(records, record);
+    }
+    return records;
+}
+
+GPtrArray *txn_log_read(Db *db, const TxnRecord *const *records, size_t count, GError **error)
+{
+    g_auto(Selection) selection;
+    return read_records(db, &READ, select_records(&selection, records, count), error);
+}
+
+GPtrArray *txn_log_unfinished(Db *db, bool only_due, int64_t limit, GError **error)
+{
+    return read_records(db, only_due ? &DUE : &UNFINISHED, DB_ARGS(db_int(limit)), error);
+}
+
+bool txn_log_find(Db *db, const char *id, TxnRecord **found, GError **error)
+{
+    g_autoptr(GPtrArray) records = read_records(db, &READ, DB_ARGS(db_sql("$2"), db_text(id)), error);
+    *found = records != NULL && records->len > 0 ? g_ptr_array_steal_index(records, 0) : NULL;
+    return records != NULL;
+}
+
+int64_t txn_log_count_unfinished(Db *db, int64_t age_us, GError **error)
+{
+    g_autoptr(DbRows) rows = db_run(db, &COUNT, DB_ARGS(db_int(age_us)), error);
+    return rows != NULL ? db_rows_int(rows, 0, 0) : -1;
+}
