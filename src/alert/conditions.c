@@ -214,8 +214,8 @@ GArray *conditions_look(Conditions *conditions, Db *db, const Surroundings *surr
     g_autoptr(GArray) findings = g_array_new(false, false, sizeof(Finding));
     g_array_set_clear_func(findings, finding_clear);
     Look look = {conditions, db, surroundings, g_get_monotonic_time(), g_hash_table_new(NULL, NULL), findings};
-    bool looked = look_at_routes(&look, error) && look_at_halves(&look, error) && look_at_instances(&look, error);
-    bool looked = look_at_routes(&look, error) && look_at_instances(&look, error) && look_at_transactions(&look, error);
+    bool looked = look_at_routes(&look, error) && look_at_halves(&look, error) && look_at_instances(&look, error) &&
+                  look_at_transactions(&look, error);
     g_clear_pointer(&look.report, report_free);
     g_hash_table_unref(conditions->since);
     conditions->since = look.since;
