@@ -17,8 +17,8 @@
 #include "feed/feeds.h"
 #include "metrics/monitor.h"
 #include "service/services.h"
-#include "txn/half_service.h"
 #include "txn/coordinator.h"
+#include "txn/half_service.h"
 
 static const ServiceType *const SERVICE_TYPES[] = {
     &MONITOR_SERVICE,
