@@ -53,7 +53,7 @@ test-sanitize:
 	OUTBOXD_BINARY=build-sanitize/outboxd $(PYTEST)
 
 # The tests in which threads start, stop, fail and hand things over.
-THREAD_TESTS = alerts http_connections instances many_databases reload
+THREAD_TESTS = alerts api_operations http_connections instances many_databases reload
 test-threads:
 	$(call compile,build-threads,outboxd)
 	@tools/install test
@@ -96,6 +96,7 @@ chaos: build
 # ARGS names scenarios and options: make bench ARGS='peers --runs 5'
 bench: build
 	@tools/install test
+	@tools/install bench
 	@ninja -C build bench/textbook >&2
 	@tools/python -m bench $(ARGS)
 

@@ -2,13 +2,16 @@
 
 import time
 from collections.abc import Iterator
+from contextlib import closing
 from functools import partial
 
 from tests.support import Database
+from tests.support.api import Api
 
 from . import workload
 from .drain import ROUTE, drain_database, drain_fresh, rate_figure
 from .figures import Figure, share
+from .load import seconds_to_get
 from .trial import Bench, Trial
 
 
@@ -25,16 +28,18 @@ def measure_burden(bench: Bench, database: Database, burden: str, old_id: str, o
     yield (burdened := rate_figure(f"delivery, {burden}", drains["burdened"]))
     yield share("share of the fresh rate", burdened, fresh, ("at least", 90))
 
-    with Trial(bench) as trial:
-        trial.write_routes(database, {ROUTE: {"http": {"url": trial.nginx().url}}})
+    with Trial(bench) as trial, closing(Api()) as api:
+        trial.write_routes(database, {ROUTE: {"http": {"url": trial.nginx().url}}}, api=api.settings)
         trial.outboxd.start()
-        for name, arguments, answer in [
-            ("status", ["status"], ROUTE),
-            ("show ID", ["show", old_id], old_key),
-            ("show --key", ["show", "--key", old_key], old_id),
+        for name, arguments, path, answer in [
+            ("status", ["status"], "/v1/status", ROUTE),
+            ("show ID", ["show", old_id], f"/v1/messages/{old_id}", old_key),
+            ("show --key", ["show", "--key", old_key], f"/v1/messages?key={old_key}", old_id),
         ]:
             seconds = [_seconds_to_answer(trial, arguments, answer) for _ in range(bench.runs)]
             yield Figure(f"`{name}`", seconds, "s", ("at most", 1))
+            seconds = [seconds_to_get(api, path, answer) for _ in range(bench.runs)]
+            yield Figure(f"`{name}` through the API", seconds, "s", ("at most", 1))
 
 
 def _seconds_to_answer(trial: Trial, arguments: list[str], answer: str) -> float:

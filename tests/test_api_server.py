@@ -109,7 +109,8 @@ def test_connections_past_the_limit_get_503(configure, outboxd, api):
         answer = api.call("POST", "/v1/messages", MESSAGE)
         assert "too many connections" in problem(answer, 503)["detail"]
         assert answer.headers["Retry-After"] == "1"
-    api.wait_up()
+        assert api.call("GET", "/healthz").status == 200
+    wait_until(lambda: api.call("POST", "/v1/messages", MESSAGE).status == 201, "room for a connection")
 
 
 def test_slow_clients_are_cut_off(configure, outboxd, api):

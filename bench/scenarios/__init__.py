@@ -1,6 +1,8 @@
 """A scenario is a module with a one-line docstring and `measure(bench)`, which yields its figures."""
 
 from . import (
+    api_reads,
+    api_send,
     archival,
     backlog,
     dead_letters,
@@ -28,5 +30,7 @@ SCENARIOS = {
         many_routes,
         transfers,
         full_inbox,
+        api_send,
+        api_reads,
     ]
 }

@@ -242,13 +242,16 @@ size_t call_read_stream(ApiCall *call, char *buffer, size_t size, bool *ended)
 {
     ApiStream *stream = call->stream;
     g_mutex_lock(&stream->lock);
-    size = MIN(size, stream->pending->len);
-    if (size > 0) {
-        memcpy(buffer, stream->pending->data, size);
-        g_byte_array_remove_range(stream->pending, 0, (unsigned)size);
+    size = MIN(size, stream->pending->len - stream->sent);
+    if (size > 0)
+        memcpy(buffer, stream->pending->data + stream->sent, size);
+    stream->sent += size;
+    if (stream->sent == stream->pending->len) {
+        g_byte_array_set_size(stream->pending, 0);
+        stream->sent = 0;
+        g_cond_signal(&stream->changed);
     }
     *ended = stream->ended && size == 0;
-    g_cond_signal(&stream->changed);
     g_mutex_unlock(&stream->lock);
     return size;
 }

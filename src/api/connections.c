@@ -125,7 +125,8 @@ static void read_head(Connection *connection, const char *method, const char *pa
 {
     const ApiEndpoint *endpoint = connection->call->endpoint = router_find(method, path);
     bool is_open = endpoint != NULL && endpoint->needs_no_token;
-    if (connection->is_excess)
+    /* A liveness probe that failed under overload would get the relay killed. */
+    if (connection->is_excess && !is_open)
         api_refuse(dispatch(connection), 503, "too many connections, and nothing was done");
     else if (!is_open && !has_token(connection))
         api_refuse(dispatch(connection), 401, "the token is missing or wrong\nhint: send Authorization: Bearer TOKEN");

@@ -19,6 +19,7 @@ typedef struct {
     GMutex lock; /* for the rest */
     GCond changed;
     GByteArray *pending;
+    size_t sent; /* of those */
     bool ended;
     bool broke;
 } ApiStream;
