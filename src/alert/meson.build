@@ -1,4 +1,4 @@
-alert_deps = [json_c, sink_dep, store_dep]
+alert_deps = [json_c, service_dep, sink_dep, store_dep]
 alert_dep = declare_dependency(
   link_with: static_library('alert',
     'alerting.c',
@@ -9,6 +9,9 @@ alert_dep = declare_dependency(
     'conditions.c',
     'courier.c',
     'dispatch.c',
+    'reconcile.c',
+    'reconcile_query.c',
+    'reconciler.c',
     'review.c',
     'rules.c',
     'watcher.c',

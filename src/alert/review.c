@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "alert/reconciler.h"
 #include "alert/wording.h"
 #include "core/error.h"
 #include "core/text.h"
@@ -37,7 +38,7 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Review, review_clear)
 /* A throttled route whose errors vary is still one trouble. */
 static char *case_key(AlertKind kind, int64_t route_id, const char *cause)
 {
-    return g_strdup_printf("%d %" G_GINT64_FORMAT " %s", kind, route_id, kind == ALERT_DEAD_LETTERS ? cause : "");
+    return g_strdup_printf("%d %" G_GINT64_FORMAT " %s", kind, route_id, alert_kind_is_by_cause(kind) ? cause : "");
 }
 
 static Case *case_of(Review *review, Alert *alert)
@@ -85,10 +86,17 @@ static Case *case_for(Review *review, AlertKind kind, int64_t route_id, const ch
     return case_of(review, alert);
 }
 
+static void observe_findings(Review *review, const Finding *findings, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        case_for(review, findings[i].kind, findings[i].route_id, findings[i].cause)->observation.sight =
+            findings[i].sight;
+}
+
 static bool observe_conditions(Db *db, Review *review, GError **error)
 {
     const ReviewRequest *request = review->request;
-    Surroundings surroundings = {request->after, review->catalog, review->alerts, request->pulse.now_us};
+    Surroundings surroundings = {&request->config->alert_after, review->catalog, review->alerts, request->pulse.now_us};
     g_autoptr(GArray) findings = conditions_look(request->conditions, db, &surroundings, error);
     if (findings == NULL)
         return false;
@@ -97,13 +105,13 @@ static bool observe_conditions(Db *db, Review *review, GError **error)
         return false;
     for (guint i = 0; i < review->alerts->len; i++) {
         Alert *alert = review->alerts->pdata[i];
+        if (alert_kind_is_of_reconcile(alert->kind) &&
+            reconciler_covers(request->config, request->database, alert->cause))
+            continue;
         if (alert->kind != ALERT_DEAD_LETTERS || numbers_contain(cleared, alert->route_id))
             case_of(review, alert)->observation.sight = SIGHT_ABSENT;
     }
-    for (guint i = 0; i < findings->len; i++) {
-        const Finding *finding = &g_array_index(findings, Finding, i);
-        case_for(review, finding->kind, finding->route_id, finding->cause)->observation.sight = finding->sight;
-    }
+    observe_findings(review, (const Finding *)(void *)findings->data, findings->len);
     return true;
 }
 
@@ -117,6 +125,7 @@ static bool observe(Db *db, Review *review, GError **error)
         case_of(review, review->alerts->pdata[i]);
     if (review->request->conditions != NULL && !observe_conditions(db, review, error))
         return false;
+    observe_findings(review, review->request->findings, review->request->finding_count);
     for (guint i = 0; i < review->events->len; i++) {
         const AlertEvent *event = &g_array_index(review->events, AlertEvent, i);
         case_for(review, ALERT_DEAD_LETTERS, event->route_id, event->cause)->observation.new_dead += event->dead_count;

@@ -7,10 +7,12 @@
 
 typedef struct {
     const char *database;
-    const AlertThresholds *after;
+    const Config *config;
     Conditions *conditions; /* NULL to deal with dead letters alone */
     AlertPulse pulse;       /* just read */
     bool last_chance;
+    const Finding *findings; /* what the caller has seen itself, or has seen to be absent */
+    size_t finding_count;
 } ReviewRequest;
 
 typedef struct {

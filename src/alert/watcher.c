@@ -89,7 +89,7 @@ static bool raise_alerts(Watcher *watcher, bool finishing, GError **error)
     bool look = last_chance || g_get_monotonic_time() >= watcher->look_at_us;
     if (look && !notices_register_channels(watcher->db, watcher->config->channels, error))
         return false;
-    ReviewRequest request = {watcher->sender.database, &watcher->config->alert_after, look ? watcher->conditions : NULL,
+    ReviewRequest request = {watcher->sender.database, watcher->config, look ? watcher->conditions : NULL,
                              .last_chance = last_chance};
     ReviewResult result = {0};
     if (!alerts_pulse(watcher->db, &request.pulse, error) ||

@@ -21,6 +21,11 @@ static const struct {
                                     "reachable again"},
     [ALERT_UNDECIDED_HALF] = {"undecided_half", "OutboxUndecidedHalf", "half messages are undecided",
                               "no half message is left unanswered"},
+    [ALERT_TEST] = {"test", "OutboxTest", "this is a test of the channel, and needs no action", "the test is over"},
+    [ALERT_MISSING_MESSAGES] = {"missing_messages", "OutboxMissingMessages", "business rows have no message",
+                                "every row in the window has its message"},
+    [ALERT_FAILED_RECONCILE] = {"failed_reconcile", "OutboxFailedReconcile", "business rows cannot be checked",
+                                "business rows can be checked again"},
 };
 
 const char *alert_kind_name(AlertKind kind)
@@ -31,6 +36,16 @@ const char *alert_kind_name(AlertKind kind)
 const char *alert_kind_camel_name(AlertKind kind)
 {
     return KINDS[kind].camel_name;
+}
+
+bool alert_kind_is_of_reconcile(AlertKind kind)
+{
+    return kind == ALERT_MISSING_MESSAGES || kind == ALERT_FAILED_RECONCILE;
+}
+
+bool alert_kind_is_by_cause(AlertKind kind)
+{
+    return kind == ALERT_DEAD_LETTERS || alert_kind_is_of_reconcile(kind);
 }
 
 static void append_dead_letters(GString *text, const Notice *notice)
@@ -56,7 +71,7 @@ char *notice_summary(const Notice *notice)
         g_string_append_printf(text, " of %" G_GINT64_FORMAT, notice->total);
     if (notice->instance != NULL)
         g_string_append_printf(text, " from %s", notice->instance);
-    if (notice->cause[0] != '\0' && (notice->firing || dead))
+    if (notice->cause[0] != '\0' && (notice->firing || alert_kind_is_by_cause(notice->kind)))
         g_string_append_printf(text, ": %s", notice->cause);
     return g_string_free(text, false);
 }
@@ -72,6 +87,8 @@ char *notice_command(const Notice *notice)
         return g_strdup_printf("outboxd route drop %s --dry-run", notice->route);
     if (notice->kind == ALERT_TRANSACTION_IN_DOUBT)
         return g_strdup("outboxd transaction list");
+    if (notice->kind == ALERT_TEST || alert_kind_is_of_reconcile(notice->kind))
+        return g_strdup("outboxd doctor");
     return g_strdup("outboxd status");
 }
 

@@ -6,6 +6,12 @@
 const char *alert_kind_name(AlertKind kind);       /* "dead_letters" */
 const char *alert_kind_camel_name(AlertKind kind); /* "OutboxDeadLetters" */
 
+/* Its cause is the name of a `reconcile` entry. */
+bool alert_kind_is_of_reconcile(AlertKind kind);
+
+/* Each cause has an alert of its own. */
+bool alert_kind_is_by_cause(AlertKind kind);
+
 /* "database shop, route sms: 3 new dead letters: HTTP 422" */
 char *notice_summary(const Notice *notice);
 

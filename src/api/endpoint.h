@@ -74,6 +74,7 @@ typedef struct {
 /* One list for each area, ending with {0}. api/router.c joins them. */
 extern const ApiEndpoint DEAD_ENDPOINTS[];
 extern const ApiEndpoint HALF_ENDPOINTS[];
+extern const ApiEndpoint DOCTOR_ENDPOINTS[];
 extern const ApiEndpoint HEALTH_ENDPOINTS[];
 extern const ApiEndpoint HISTORY_ENDPOINTS[];
 extern const ApiEndpoint MESSAGE_ENDPOINTS[];

@@ -11,6 +11,7 @@ api_dep = declare_dependency(
     'connections.c',
     'endpoints_dead.c',
     'endpoints_half.c',
+    'endpoints_doctor.c',
     'endpoints_health.c',
     'endpoints_history.c',
     'endpoints_messages.c',

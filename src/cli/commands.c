@@ -6,6 +6,7 @@ const Command *const COMMANDS[] = {
     &RUN_COMMAND,
     &SEND_COMMAND,
     &STATUS_COMMAND,
+    &DOCTOR_COMMAND,
     &SHOW_COMMAND,
     &DEAD_LIST_COMMAND,
     &DEAD_REPLAY_COMMAND,

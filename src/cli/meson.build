@@ -4,6 +4,7 @@ cli_dep = declare_dependency(
     'archive.c',
     'commands.c',
     'dead.c',
+    'doctor.c',
     'erase.c',
     'half.c',
     'help.c',

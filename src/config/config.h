@@ -5,6 +5,7 @@
 #include <stdbool.h>
 
 #include "config/settings_api.h"
+#include "config/settings_doctor.h"
 #include "core/half.h"
 #include "core/retry.h"
 
@@ -165,6 +166,8 @@ typedef struct {
     struct TransactionsConfig *transactions; /* or NULL */
     AlertThresholds alert_after;
     RetentionConfig retention;
+    GPtrArray *reconciles; /* ReconcileConfig */
+    DoctorLimits doctor;
     LogFormat log_format;
     bool from_urls; /* made by config_from_urls */
 } Config;

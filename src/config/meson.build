@@ -13,6 +13,7 @@ config_dep = declare_dependency(
     'reference.c',
     'settings.c',
     'settings_api.c',
+    'settings_doctor.c',
     'settings_half.c',
     'settings_feeds.c',
     'settings_kafka.c',

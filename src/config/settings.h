@@ -29,6 +29,8 @@ bool check_endpoint(Reader *reader, const Node *node, const HttpEndpoint *endpoi
 
 extern const Section CALLEE_SECTION; /* a CalleeConfig */
 extern const Section API_SECTION;
+extern const Section DOCTOR_SECTION;
+extern const Section RECONCILE_SECTION;
 extern const Section HALF_SECTION;
 extern const Section STATEMENT_SECTION;
 extern const Section TRANSACTIONS_SECTION;

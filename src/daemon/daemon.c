@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "alert/alerting.h"
+#include "alert/reconciler.h"
 #include "api/service.h"
 #include "core/error.h"
 #include "daemon/logging.h"
@@ -22,6 +23,7 @@
 
 static const ServiceType *const SERVICE_TYPES[] = {
     &MONITOR_SERVICE,
+    &RECONCILE_SERVICE,
     &FEEDS_SERVICE,
     &HALF_SERVICE,
     &COORDINATOR_SERVICE,

@@ -214,6 +214,8 @@ DbRows *db_run(Db *db, const DbQuery *query, const DbArg *args, GError **error)
 {
     g_auto(DbStatement) statement;
     db_statement_init(&statement, db->driver->traits.dialect, query, args);
+    if (db->explanation != NULL)
+        return db_explain_instead(db, &statement, error);
     return db_run_statement(db, &statement, error);
 }
 

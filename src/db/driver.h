@@ -43,6 +43,8 @@ extern const DbDriver DB_POSTGRES_DRIVER;
 extern const DbDriver DB_MYSQL_DRIVER;
 extern const DbDriver DB_SQLITE_DRIVER;
 
+typedef struct Explanation Explanation;
+
 struct Db {
     const DbDriver *driver;
     void *state; /* the driver's; zeroed at first */
@@ -68,6 +70,7 @@ struct Db {
     bool holds_branch;  /* a prepared one may be attached to this connection */
     const char *branch; /* as an SQL literal, while the transaction is one: `commit` then only prepares it */
     int64_t branch_deadline_us;
+    Explanation *explanation;  /* during db_plan */
     GError *transaction_error; /* the first failure in this transaction */
 };
 
@@ -78,6 +81,9 @@ struct Db {
 #define DB_RIGHTS_HINT "`outboxd init --grants` shows the rights that each role needs"
 
 DbRows *db_run_statement(Db *db, const DbStatement *statement, GError **error);
+
+/* What db_run does during db_plan. It always fails. */
+DbRows *db_explain_instead(Db *db, const DbStatement *statement, GError **error);
 
 /* Ends every call of a driver, and takes its failure, which may be NULL. */
 bool db_finish_call(Db *db, GError *failure, GError **error);

@@ -6,6 +6,7 @@ db_dep = declare_dependency(
     'driver.c',
     'mysql.c',
     'mysql_connect.c',
+    'plan.c',
     'postgres.c',
     'postgres_connect.c',
     'postgres_result.c',

@@ -135,3 +135,30 @@ void db_abandon_script(Db *db)
     if (db_traits(db)->dialect == DB_MYSQL)
         db_run_verbatim(db, "DO 0", NULL);
 }
+
+typedef struct {
+    char *sql;
+    DbRows *rows;
+} Reading;
+
+static bool read_rows(Db *db, void *data, GError **error)
+{
+    static const char *const READ_ONLY[] = {[DB_POSTGRES] = "SET TRANSACTION READ ONLY",
+                                            [DB_MYSQL] = "START TRANSACTION READ ONLY",
+                                            [DB_SQLITE] = "PRAGMA query_only = ON"};
+    Reading *reading = data;
+    g_autoptr(GArray) no_parameters = g_array_new(false, false, sizeof(DbArg));
+    if (db_run_verbatim(db, READ_ONLY[db_traits(db)->dialect], error))
+        reading->rows = db_run_statement(db, &(DbStatement){reading->sql, no_parameters, .may_scan = true}, error);
+    return reading->rows != NULL;
+}
+
+DbRows *db_read_for_user(Db *db, const char *sql, GError **error)
+{
+    Reading reading = {(char *)sql};
+    /* With a single writer, a transaction of ours would keep the application waiting. */
+    if (!(db_traits(db)->single_writer ? read_rows(db, &reading, error)
+                                       : db_transact_once(db, read_rows, &reading, error)))
+        g_clear_pointer(&reading.rows, db_rows_free);
+    return reading.rows;
+}

@@ -33,3 +33,6 @@ bool db_check_statement(Db *db, const DbUserSql *statement, GError **error);
 
 /* After a transaction whose script got no answer: has the server stop it, where it would not by itself. */
 void db_abandon_script(Db *db);
+
+/* Runs a query as it is, where the server refuses it any write. Use the connection for nothing but such queries. */
+DbRows *db_read_for_user(Db *db, const char *sql, GError **error);

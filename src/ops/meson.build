@@ -1,4 +1,4 @@
-ops_deps = [store_dep, config_dep, txn_dep]
+ops_deps = [alert_dep, store_dep, config_dep, txn_dep]
 ops_dep = declare_dependency(
   link_with: static_library('ops',
     'archive.c',
@@ -6,6 +6,18 @@ ops_dep = declare_dependency(
     'dead_change.c',
     'dead_list.c',
     'dead_selection.c',
+    'doctor.c',
+    'doctor/alerts.c',
+    'doctor/consumers.c',
+    'doctor/exam.c',
+    'doctor/instances.c',
+    'doctor/probe.c',
+    'doctor/reconcile.c',
+    'doctor/retries.c',
+    'doctor/server.c',
+    'doctor/sightings.c',
+    'doctor/storage.c',
+    'doctor/transactions.c',
     'erase.c',
     'half.c',
     'init.c',

@@ -13,6 +13,9 @@ typedef enum {
     ALERT_TRANSACTION_IN_DOUBT,
     ALERT_UNREACHABLE_DATABASE, /* never stored */
     ALERT_UNDECIDED_HALF,
+    ALERT_TEST, /* never stored */
+    ALERT_MISSING_MESSAGES,
+    ALERT_FAILED_RECONCILE,
     ALERT_KINDS,
 } AlertKind;
 
@@ -27,7 +30,7 @@ typedef struct {
     int64_t total;         /* those that notices have counted since it began to fire */
 } AlertState;
 
-/* There is one for each kind and route, and for dead letters for each cause too. */
+/* There is one for each kind and route, and for some kinds for each cause too. */
 typedef struct {
     int64_t id;
     AlertKind kind;

@@ -14,7 +14,7 @@ static json_object *alert_of(const ChannelCall *call, const Notice *notice)
     channel_add_text(labels, "database", notice->database);
     channel_add_text(labels, "route", notice->route);
     channel_add_text(labels, "instance", notice->instance);
-    if (notice->kind == ALERT_DEAD_LETTERS)
+    if (alert_kind_is_by_cause(notice->kind))
         channel_add_text(labels, "cause", notice->cause);
 
     g_autofree char *summary = notice_summary(notice);
