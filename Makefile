@@ -2,7 +2,7 @@
 MAKEFLAGS += --no-print-directory
 .NOTPARALLEL:
 .PHONY: build demo test test-sanitize test-threads test-newest test-examples sim sim-mutants chaos bench lint format clean
-.PHONY: install deb test-packages test-brokers
+.PHONY: install deb test-packages test-brokers test-console screenshot
 
 # Tests mostly wait, so there are more workers than cores. ARGS goes to pytest: make test ARGS='-k order'
 WORKERS ?= 8
@@ -78,6 +78,14 @@ test-brokers: build
 test-packages: build
 	@tools/install test deb test-packages
 	tools/python -m pytest tests/packaging --engines postgres $(ARGS)
+
+test-console: build
+	@tools/install test console
+	tools/python -m pytest tests/console -n 2 --engines sqlite,postgres $(ARGS)
+
+screenshot: build
+	@tools/install test console
+	tools/python -m tests.console.screenshot
 
 # SEEDS is one seed or a range: make sim SEEDS=17 ARGS=--trace
 SEEDS ?= 1-5000

@@ -58,6 +58,9 @@ def test_filters_choose_letters(database, receiver, start_relay, outboxd):
         ("--error", "no route"): [stray],
         ("--error", "%"): [on_a, on_b],
         ("--error", "WRONG"): [],
+        ("--cause", "HTTP 422"): [added, on_a, on_b],
+        ("--cause", "HTTP 42"): [],
+        ("--cause", "http 422"): [],
         ("--since", "-1h", "--route", "b"): [on_b],
         ("--since", "+1h"): [],
         ("--until", "-1h"): [],
@@ -72,6 +75,8 @@ def test_filters_choose_letters(database, receiver, start_relay, outboxd):
         ("b", "HTTP 422", 1, 1),
         (None, "no route", 1, 0),
     ]
+    assert listed(outboxd, "--no-route", "--until", causes[-1]["until"]) == [stray]
+    assert listed(outboxd, "--no-route", "--since", causes[-1]["until"]) == []
     assert totals(outboxd, "dead", "replay", "--no-route") == {"replayed": 0, "unrouted": 1}
     assert totals(outboxd, "dead", "discard", "--no-route") == {"discarded": 1}
     assert listed(outboxd) == [added, on_a, on_b]

@@ -30,11 +30,12 @@ typedef struct {
 
 /* Where a handler runs. Each lane has a few threads and a bounded queue, so none starves another. */
 typedef enum {
-    API_LANE_NONE,   /* the server's own thread: the handler must not block */
-    API_LANE_PROBE,  /* for calls without a token; one thread */
-    API_LANE_READ,   /* short blocking work */
-    API_LANE_CHANGE, /* the same, for what an operator must be able to do while reads are slow */
-    API_LANE_LONG,   /* work in batches, with no time limit */
+    API_LANE_NONE,    /* the server's own thread: the handler must not block */
+    API_LANE_PROBE,   /* for calls without a token; one thread */
+    API_LANE_READ,    /* short blocking work */
+    API_LANE_CHANGE,  /* the same, for what an operator must be able to do while reads are slow */
+    API_LANE_LONG,    /* work in batches, with no time limit */
+    API_LANE_METRICS, /* so that a scrape waits behind nothing that waits for a database */
     API_LANES,
 } ApiLane;
 
@@ -75,6 +76,8 @@ typedef struct {
 extern const ApiEndpoint DEAD_ENDPOINTS[];
 extern const ApiEndpoint HALF_ENDPOINTS[];
 extern const ApiEndpoint DOCTOR_ENDPOINTS[];
+extern const ApiEndpoint CONSOLE_ENDPOINTS[];
+extern const ApiEndpoint METRICS_ENDPOINTS[];
 extern const ApiEndpoint HEALTH_ENDPOINTS[];
 extern const ApiEndpoint HISTORY_ENDPOINTS[];
 extern const ApiEndpoint MESSAGE_ENDPOINTS[];

@@ -10,6 +10,7 @@ static DeadSelection selection_of(const ApiCall *call)
         .topic = api_text(call, "topic"),
         .key = api_text(call, "key"),
         .error = api_text(call, "error"),
+        .cause = api_text(call, "cause"),
         .since_us = api_number(call, "since", 0),
         .until_us = api_number(call, "until", NEVER),
         .no_route = api_flag(call, "no_route"),
@@ -50,6 +51,7 @@ static Result *discard(ApiCall *call, const Task *task, GError **error)
     {"topic", API_TEXT, "Only this topic; `*` stands for one word and `#` for any number."}, \
     {"key", API_TEXT, "Only this msg_key."},                                              \
     {"error", API_TEXT, "Only if the last error contains this text, in this case."},      \
+    {"cause", API_TEXT, "Only this cause, as the summary names it."},                     \
     {"since", API_TIME, "Only if it died at or after this time."},                        \
     {"until", API_TIME, "Only if it died before this time."},                             \
     DATABASE_FIELD
@@ -80,7 +82,8 @@ static const ApiField DISCARD_FIELDS[] = {FILTER_FIELDS, ALL_FIELD, DRY_RUN_FIEL
     " 'holds_key': 'boolean', 'last_error': 'string?'}]"
 #define CAUSES                                                                                       \
     ", 'causes': [{'database': 'string', 'route': 'string?', 'cause': 'string', 'count': 'integer'," \
-    " 'holding_keys': 'integer', 'oldest_age_seconds': 'number', 'newest_age_seconds': 'number'}]"
+    " 'holding_keys': 'integer', 'oldest_age_seconds': 'number', 'newest_age_seconds': 'number',"    \
+    " 'until': 'string'}]"
 
 const ApiEndpoint DEAD_ENDPOINTS[] = {
     {"GET", "/v1/dead", "listDead", "List dead letters, by route and in the order of the log.", .act = list,

@@ -8,10 +8,8 @@ static const struct {
     int threads;
     int waiting;
 } SIZES[API_LANES] = {
-    [API_LANE_PROBE] = {1, 256},
-    [API_LANE_READ] = {4, 64},
-    [API_LANE_CHANGE] = {2, 16},
-    [API_LANE_LONG] = {8, 0},
+    [API_LANE_PROBE] = {1, 256}, [API_LANE_READ] = {4, 64},    [API_LANE_CHANGE] = {2, 16},
+    [API_LANE_LONG] = {8, 0},    [API_LANE_METRICS] = {1, 64},
 };
 
 struct Lanes {

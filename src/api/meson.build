@@ -1,6 +1,7 @@
 api_deps = [
   dependency('libcrypto', include_type: 'system'),
   dependency('libmicrohttpd', version: '>= 0.9.75', include_type: 'system'),
+  metrics_dep,
   ops_dep,
   service_dep,
 ]
@@ -12,11 +13,13 @@ api_dep = declare_dependency(
     'endpoints_dead.c',
     'endpoints_half.c',
     'endpoints_doctor.c',
+    'endpoints_console.c',
     'endpoints_health.c',
     'endpoints_history.c',
     'endpoints_messages.c',
     'endpoints_routes.c',
     'endpoints_transactions.c',
+    'endpoints_metrics.c',
     'fields.c',
     'lanes.c',
     'openapi.c',
@@ -24,5 +27,6 @@ api_dep = declare_dependency(
     'router.c',
     'server.c',
     'service.c',
+    console_files_header,
     dependencies: api_deps),
   dependencies: api_deps)

@@ -11,6 +11,7 @@
     {"topic", "PATTERN", "Only this topic; * stands for one word and # for any number."}, \
     {"key", "KEY", "Only this msg_key."},                                               \
     {"error", "TEXT", "Only if the last error contains this text, in this case."},      \
+    {"cause", "CAUSE", "Only this cause, as --summary names it."},                      \
     {"since", "TIME", "Only if it died at or after this time, such as -2h."},           \
     {"until", "TIME", "Only if it died before this time."},                             \
     DATABASE_OPTION
@@ -25,6 +26,7 @@ static bool read_selection(const Invocation *invocation, DeadSelection *selectio
         .topic = invocation_value(invocation, "topic"),
         .key = invocation_value(invocation, "key"),
         .error = invocation_value(invocation, "error"),
+        .cause = invocation_value(invocation, "cause"),
         .until_us = NEVER,
         .no_route = invocation_has(invocation, "no-route"),
         .all = invocation_has(invocation, "all"),
@@ -93,7 +95,8 @@ static Result *replay_action(const Invocation *invocation, const Task *task, GEr
 {
     DeadSelection selection;
     int64_t rate = DEAD_DEFAULT_RATE;
-    if (!read_selection(invocation, &selection, error) || !operate_count(invocation, "rate", DEAD_MAX_RATE, &rate, error))
+    if (!read_selection(invocation, &selection, error) ||
+        !operate_count(invocation, "rate", DEAD_MAX_RATE, &rate, error))
         return NULL;
     return dead_replay(task, &selection, rate, error);
 }

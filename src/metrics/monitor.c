@@ -2,6 +2,7 @@
 
 #include "ops/databases.h"
 
+/* Counted, so that a caller can wait for its samplers without keeping a reload waiting. */
 typedef struct {
     Config *config;
     GPtrArray *samplers;
@@ -12,17 +13,23 @@ static bool is_wanted(G_GNUC_UNUSED const Config *config)
     return true; /* it costs nothing until it is asked */
 }
 
+static void monitor_clear(void *state)
+{
+    Monitor *monitor = state;
+    g_ptr_array_unref(monitor->samplers);
+    config_unref(monitor->config);
+}
+
 static void monitor_close(void *state)
 {
-    g_ptr_array_unref(((Monitor *)state)->samplers);
-    g_free(state);
+    g_atomic_rc_box_release_full(state, monitor_clear);
 }
 
 static void *monitor_open(G_GNUC_UNUSED Services *services, Config *config, G_GNUC_UNUSED void *previous,
                           GError **error)
 {
-    Monitor *monitor = g_new(Monitor, 1);
-    *monitor = (Monitor){config, g_ptr_array_new_with_free_func((GDestroyNotify)sampler_free)};
+    Monitor *monitor = g_atomic_rc_box_new(Monitor);
+    *monitor = (Monitor){config_ref(config), g_ptr_array_new_with_free_func((GDestroyNotify)sampler_free)};
     for (guint i = 0; i < config->databases->len; i++) {
         Sampler *sampler = sampler_new(config, config->databases->pdata[i], error);
         if (sampler == NULL) {
@@ -42,19 +49,21 @@ const ServiceType MONITOR_SERVICE = {is_wanted, monitor_open, monitor_start, mon
 
 Snapshot *monitor_snapshot(Services *services, int64_t wait_us, bool regular)
 {
-    int64_t deadline_us = g_get_monotonic_time() + wait_us;
-    Snapshot *snapshot = NULL;
-    const Monitor *monitor = services_hold(services, &MONITOR_SERVICE);
-    if (monitor != NULL) {
-        const GPtrArray *samplers = monitor->samplers;
-        snapshot = g_new(Snapshot, 1);
-        *snapshot = (Snapshot){config_ref(monitor->config), services_meter(services), g_new(Sample *, samplers->len)};
-        for (guint i = 0; i < samplers->len; i++)
-            sampler_ask(samplers->pdata[i], regular);
-        for (guint i = 0; i < samplers->len; i++)
-            snapshot->samples[i] = sampler_take(samplers->pdata[i], deadline_us);
-    }
+    Monitor *monitor = services_hold(services, &MONITOR_SERVICE);
+    if (monitor != NULL)
+        g_atomic_rc_box_acquire(monitor);
     services_let_go(services);
+    if (monitor == NULL)
+        return NULL;
+    const GPtrArray *samplers = monitor->samplers;
+    Snapshot *snapshot = g_new(Snapshot, 1);
+    *snapshot = (Snapshot){config_ref(monitor->config), services_meter(services), g_new(Sample *, samplers->len)};
+    int64_t now_us = g_get_monotonic_time();
+    for (guint i = 0; i < samplers->len; i++)
+        sampler_ask(samplers->pdata[i], now_us, regular);
+    for (guint i = 0; i < samplers->len; i++)
+        snapshot->samples[i] = sampler_take(samplers->pdata[i], now_us, wait_us);
+    monitor_close(monitor);
     return snapshot;
 }
 

@@ -139,10 +139,9 @@ void sampler_free(Sampler *sampler)
     g_free(sampler);
 }
 
-void sampler_ask(Sampler *sampler, bool regular)
+void sampler_ask(Sampler *sampler, int64_t now_us, bool regular)
 {
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&sampler->lock);
-    int64_t now_us = g_get_monotonic_time();
     if (regular)
         sampler->regular_until_us = now_us + REGULAR_FOR_US;
     if (sampler->wanted_since_us == 0 && now_us >= sampler->rests_until_us)
@@ -152,12 +151,13 @@ void sampler_ask(Sampler *sampler, bool regular)
     g_cond_broadcast(&sampler->changed);
 }
 
-Sample *sampler_take(Sampler *sampler, int64_t deadline_us)
+Sample *sampler_take(Sampler *sampler, int64_t asked_at_us, int64_t wait_us)
 {
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&sampler->lock);
     bool in_time = true;
     while (in_time && sampler->wanted_since_us != 0)
-        in_time = g_cond_wait_until(&sampler->changed, &sampler->lock, deadline_us);
+        in_time =
+            g_cond_wait_until(&sampler->changed, &sampler->lock, MIN(asked_at_us, sampler->wanted_since_us) + wait_us);
     int64_t now_us = g_get_monotonic_time();
     Sample *sample = sampler->sample;
     /* A failure stands while it is tried again, so that a long outage reads the same throughout. */

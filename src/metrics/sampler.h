@@ -26,10 +26,10 @@ Sampler *sampler_new(const Config *config, const DatabaseConfig *database, GErro
 void sampler_free(Sampler *sampler);
 
 /* Starts a reading, unless the last is recent. `regular` also keeps figures ready for a few minutes. Any thread. */
-void sampler_ask(Sampler *sampler, bool regular);
+void sampler_ask(Sampler *sampler, int64_t now_us, bool regular);
 
 /*
- * Waits for that reading until the monotonic deadline, then settles for the last one. It never returns old figures,
+ * Waits for that reading until it has taken wait_us, then settles for the last one. It never returns old figures,
  * but a failure if the database is overdue, and NULL if nothing is known yet. Any thread.
  */
-Sample *sampler_take(Sampler *sampler, int64_t deadline_us);
+Sample *sampler_take(Sampler *sampler, int64_t asked_at_us, int64_t wait_us);

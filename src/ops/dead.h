@@ -11,11 +11,12 @@
 
 /* A letter must meet every condition that is set. */
 typedef struct {
-    const GPtrArray *ids; /* text; may be NULL, as may the next four */
+    const GPtrArray *ids; /* text; may be NULL, as may the next five */
     const char *route;
     const char *topic;
     const char *key;
     const char *error;
+    const char *cause;
     int64_t since_us; /* or 0 */
     int64_t until_us; /* or NEVER */
     bool no_route;    /* only those that no route took */

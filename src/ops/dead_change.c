@@ -129,7 +129,8 @@ static Result *change(const Task *task, const DeadSelection *selection, Pace *pa
 {
     bool filtered = (selection->ids != NULL && selection->ids->len > 0) || selection->route != NULL ||
                     selection->topic != NULL || selection->key != NULL || selection->error != NULL ||
-                    selection->since_us != 0 || selection->until_us != NEVER || selection->no_route;
+                    selection->cause != NULL || selection->since_us != 0 || selection->until_us != NEVER ||
+                    selection->no_route;
     if (!filtered && !selection->all) {
         outbox_fail(error, OUTBOX_ERROR_USAGE,
                     "no dead letters were named\nhint: give ids, a filter such as --route NAME, or --all");

@@ -95,6 +95,7 @@ static bool summarise(Site *site, const void *request, GError **error)
         result_set_int(row, "holding_keys", group->holding);
         result_set_age(row, "oldest_age_seconds", group->first_at_us, site->now_us);
         result_set_age(row, "newest_age_seconds", group->last_at_us, site->now_us);
+        result_set_time(row, "until", group->last_at_us + 1);
     }
     return groups != NULL;
 }

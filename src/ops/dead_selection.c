@@ -25,6 +25,7 @@ DeadScope dead_scope(const Site *site, const DeadSelection *selection)
         .topic = selection->topic,
         .key = selection->key,
         .error = selection->error,
+        .cause = selection->cause,
         .since_us = selection->since_us,
         .until_us = MIN(selection->until_us, site->now_us + 1),
     };
@@ -98,6 +99,7 @@ bool dead_selection_check(const Task *task, const DeadSelection *selection, GErr
     if (selection->since_us >= selection->until_us)
         return outbox_fail(error, OUTBOX_ERROR_USAGE, "--since must be before --until");
     return task_check_text("key", selection->key, error) && task_check_text("error", selection->error, error) &&
+           task_check_text("cause", selection->cause, error) &&
            (selection->route == NULL || task_check_route(task, selection->route, false, error)) &&
            (id_count(selection) == 0 || check_ids_exist(task, selection, error));
 }

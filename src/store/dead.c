@@ -21,20 +21,25 @@ enum {
     LETTER_ERROR,
 };
 
+#define WITH_CAUSE(query)                                             \
+    .postgres = query("split_part(last_error, ':', 1)"),              \
+    .mysql = query("LEFT(SUBSTRING_INDEX(last_error, ':', 1), 100)"), \
+    .sqlite = query("substr(last_error, 1, instr(last_error || ':', ':') - 1)")
+
 /* $2 is the filter, with $1 and $3 to $6 as its values. Adding 0 to a column keeps the planner from its indexes. */
+#define FILTER(cause) "$2 AND ($10 = '' OR " cause " = $10)"
 #define SHORT_TOPIC "substr(topic, 1, 256)"
-static const DbQuery PAGE = {"SELECT seq, id, created_at, key_hash, holds, size, died_at, attempts, " SHORT_TOPIC ","
-                             " substr(msg_key, 1, 513), last_error FROM outbox_dead WHERE route_id$8 = $7 AND $2"
-                             " AND seq$8 > $9 ORDER BY seq$8 LIMIT " G_STRINGIFY(REMOVAL_MAX_ROWS)};
+#define LETTERS(cause)                                                                                                \
+    "SELECT seq, id, created_at, key_hash, holds, size, died_at, attempts, " SHORT_TOPIC ", substr(msg_key, 1, 513)," \
+    " last_error FROM outbox_dead WHERE route_id$8 = $7 AND " FILTER(cause) " AND seq$8 > $9 ORDER BY seq$8"          \
+                                                                            " LIMIT " G_STRINGIFY(REMOVAL_MAX_ROWS)
+static const DbQuery PAGE = {WITH_CAUSE(LETTERS)};
 
 /* Patterns are matched in C, so with one the groups are split by topic too ($9). */
-#define GROUPS(cause)                                                                                            \
-    "SELECT route_id, " cause ", $9, COUNT(*), SUM(holds), MIN(died_at), MAX(died_at) FROM outbox_dead WHERE $2" \
-    " AND ($7 < 0 OR route_id + 0 = $7) GROUP BY 1, 2, 3"
-static const DbQuery SUMMARY = {.postgres = GROUPS("split_part(last_error, ':', 1)"),
-                                .mysql = GROUPS("LEFT(SUBSTRING_INDEX(last_error, ':', 1), 100)"),
-                                .sqlite = GROUPS("substr(last_error, 1, instr(last_error || ':', ':') - 1)"),
-                                .may_scan = true};
+#define GROUPS(cause)                                                                                   \
+    "SELECT route_id, " cause ", $9, COUNT(*), SUM(holds), MIN(died_at), MAX(died_at) FROM outbox_dead" \
+    " WHERE " FILTER(cause) " AND ($7 < 0 OR route_id + 0 = $7) GROUP BY 1, 2, 3"
+static const DbQuery SUMMARY = {WITH_CAUSE(GROUPS), .may_scan = true};
 
 /* A LIKE pattern for at least the topics that match, so that the database passes over nearly all others. */
 static char *as_like(const char *pattern)
@@ -75,7 +80,8 @@ static DbRows *run_filtered(Db *db, const DbQuery *query, const DeadFilter *filt
     return db_run(db, query,
                   DB_ARGS(db_text(filter->key), db_sql(condition), db_text(like), db_text(filter->error),
                           db_int(filter->since_us), db_int(filter->until_us), db_int(route_id),
-                          db_sql(has_own_index ? " + 0" : ""), last),
+                          db_sql(has_own_index ? " + 0" : ""), last,
+                          db_text(filter->cause != NULL ? filter->cause : "")),
                   error);
 }
 

@@ -6,9 +6,10 @@
 /* A letter must meet every condition that is set. */
 typedef struct {
     const GArray *origins; /* MessageOrigin: it is one of these; or NULL */
-    const char *topic;     /* a pattern; these three may be NULL */
+    const char *topic;     /* a pattern; these four may be NULL */
     const char *key;
     const char *error; /* part of the last error */
+    const char *cause; /* all of it up to the first colon */
     int64_t since_us;  /* it died at or after this, and before the next */
     int64_t until_us;
 } DeadFilter;
