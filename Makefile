@@ -66,7 +66,7 @@ test-newest: build
 
 test-examples:
 	@tools/install test
-	$(call compile,build,outboxd liboutbox)
+	$(call compile,build,installed)
 	tools/python -m pytest tests/recipes --engines postgres,mariadb $(ARGS)
 
 # A worker for each broker. ARGS='-k kafka' picks one.
