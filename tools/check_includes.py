@@ -15,7 +15,7 @@ LEVELS = [
     {"relay", "alert", "txn", "feed"},
     {"sink"},
     {"apply"},
-    {"store", "service"},
+    {"store", "service", "rabbit"},
     {"db", "http"},
     {"config"},
     {"core"},

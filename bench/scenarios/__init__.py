@@ -12,6 +12,7 @@ from . import (
     many_routes,
     outage,
     peers,
+    rabbitmq,
     retries,
     transfers,
 )
@@ -32,5 +33,6 @@ SCENARIOS = {
         full_inbox,
         api_send,
         api_reads,
+        rabbitmq,
     ]
 }

@@ -12,3 +12,6 @@ extern const Section FEED_SECTION;
 
 extern const Section KAFKA_SINK_SECTION;
 extern const Section KAFKA_FEED_SECTION;
+
+extern const Section RABBITMQ_SINK_SECTION;
+extern const Section RABBITMQ_FEED_SECTION;

@@ -71,6 +71,7 @@ typedef struct {
     HttpSinkConfig *http; /* exactly one of the sinks is set */
     SqlSinkConfig *sql;
     struct KafkaSinkConfig *kafka;
+    struct RabbitSinkConfig *rabbitmq;
     int64_t batch; /* the most messages in one delivery; 1 for a broker (sink/lane.h) */
     RetryPolicy retry;
     int64_t concurrency; /* at least shards times databases */
@@ -104,6 +105,7 @@ typedef struct {
     char *name;
     char *into;                    /* the name of a database */
     struct KafkaFeedConfig *kafka; /* exactly one of the sources is set */
+    struct RabbitFeedConfig *rabbitmq;
 } FeedConfig;
 
 /* Each a duration, or NEVER. */

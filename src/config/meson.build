@@ -18,6 +18,7 @@ config_dep = declare_dependency(
     'settings_feeds.c',
     'settings_kafka.c',
     'settings_transactions.c',
+    'settings_rabbitmq.c',
     'values.c',
     dependencies: config_deps),
   dependencies: config_deps)

@@ -24,6 +24,7 @@ typedef struct {
 } FeedType;
 
 extern const FeedType KAFKA_FEED;
+extern const FeedType RABBITMQ_FEED;
 
 /* These are for FeedType.run. Once the feed is stopping, the descriptor stays readable. */
 bool feed_is_stopping(const Feed *feed);

@@ -7,6 +7,9 @@ static const FeedType *const TYPES[] = {
 #if HAVE_KAFKA
     &KAFKA_FEED,
 #endif
+#if HAVE_RABBITMQ
+    &RABBITMQ_FEED,
+#endif
     NULL,
 };
 

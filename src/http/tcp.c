@@ -8,17 +8,23 @@
 
 #include "core/units.h"
 
-static CURLcode await_connection(CURLM *multi, int stop_fd)
+bool patience_lasts(const Patience *patience)
 {
-    for (struct curl_waitfd stop = {stop_fd, CURL_WAIT_POLLIN, 0}; stop.revents == 0;) {
+    return (patience->goes_on == NULL || patience->goes_on(patience->data)) &&
+           g_get_monotonic_time() < patience->until_us;
+}
+
+static CURLcode await_connection(CURLM *multi, const Patience *patience)
+{
+    while (patience_lasts(patience)) {
         int count = 0;
         curl_multi_perform(multi, &count);
         const CURLMsg *message = curl_multi_info_read(multi, &count);
         if (message != NULL)
             return message->data.result;
-        curl_multi_poll(multi, &stop, 1, 1000, NULL);
+        curl_multi_poll(multi, &(struct curl_waitfd){patience->wake_fd, CURL_WAIT_POLLIN, 0}, 1, 1000, NULL);
     }
-    return CURLE_ABORTED_BY_CALLBACK;
+    return CURLE_OPERATION_TIMEDOUT;
 }
 
 static int take_socket(CURL *easy, CURLcode code, const char **reason)
@@ -37,7 +43,7 @@ static int take_socket(CURL *easy, CURLcode code, const char **reason)
     return fd;
 }
 
-int tcp_connect(const char *host, int port, int64_t deadline_us, int stop_fd, const char **reason)
+int tcp_connect(const char *host, int port, const Patience *patience, const char **reason)
 {
     g_autofree char *url = g_uri_join(G_URI_FLAGS_NONE, "http", NULL, host, port, "/", NULL, NULL);
     CURL *easy = curl_easy_init();
@@ -46,14 +52,14 @@ int tcp_connect(const char *host, int port, int64_t deadline_us, int stop_fd, co
     curl_easy_setopt(easy, CURLOPT_CONNECT_ONLY, 1L);
     curl_easy_setopt(easy, CURLOPT_PROXY, "");
     curl_easy_setopt(easy, CURLOPT_CONNECTTIMEOUT_MS,
-                     (long)MAX((deadline_us - g_get_monotonic_time()) / MILLISECOND, 1));
+                     (long)MAX((patience->until_us - g_get_monotonic_time()) / MILLISECOND, 1));
     curl_easy_setopt(easy, CURLOPT_TCP_KEEPALIVE, 1L);
     curl_easy_setopt(easy, CURLOPT_NOSIGNAL, 1L);
     /* Otherwise giving up waits for the name lookup. */
     curl_easy_setopt(easy, CURLOPT_QUICK_EXIT, 1L);
     if (curl_multi_add_handle(multi, easy) != CURLM_OK)
         g_error("out of memory while connecting");
-    int fd = take_socket(easy, await_connection(multi, stop_fd), reason);
+    int fd = take_socket(easy, await_connection(multi, patience), reason);
     curl_multi_remove_handle(multi, easy);
     curl_easy_cleanup(easy);
     curl_multi_cleanup(multi);

@@ -1,10 +1,21 @@
 /* TCP connections for a thread that may wait, such as a broker's. */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 
+/* How long to wait. */
+typedef struct {
+    int64_t until_us;            /* monotonic */
+    int wake_fd;                 /* readable when there is cause to ask `goes_on`; or -1 */
+    bool (*goes_on)(void *data); /* NULL: always */
+    void *data;
+} Patience;
+
+bool patience_lasts(const Patience *patience);
+
 /*
- * Looks up the host, which is a name or an address, and tries its addresses, with no proxy. It gives up at the
- * monotonic deadline, or once stop_fd is readable. Returns a non-blocking socket, or -1 and a static reason.
+ * Looks up the host, which is a name or an address, and tries its addresses, with no proxy. Returns a non-blocking
+ * socket, or -1 and a static reason.
  */
-int tcp_connect(const char *host, int port, int64_t deadline_us, int stop_fd, const char **reason);
+int tcp_connect(const char *host, int port, const Patience *patience, const char **reason);

@@ -17,6 +17,10 @@ if rdkafka.found()
   sink_sources += ['kafka/client.c', 'kafka/kafka_sink.c', 'kafka/producer.c']
   sink_deps += rdkafka
 endif
+if rabbitmq.found()
+  sink_sources += ['rabbitmq/confirms.c', 'rabbitmq/envelope.c', 'rabbitmq/rabbitmq_sink.c']
+  sink_deps += rabbit_dep
+endif
 sink_dep = declare_dependency(
   link_with: static_library('sink', sink_sources, dependencies: sink_deps),
   dependencies: sink_deps)

@@ -7,6 +7,9 @@ static const SinkType *const TYPES[] = {
 #if HAVE_KAFKA
     &KAFKA_SINK,
 #endif
+#if HAVE_RABBITMQ
+    &RABBITMQ_SINK,
+#endif
 };
 
 static const SinkType *type_for(const RouteConfig *route)

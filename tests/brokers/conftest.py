@@ -9,9 +9,11 @@ import pytest
 
 from tests.brokers.broker import FeedBroker
 from tests.brokers.kafka import Kafka
+from tests.brokers.rabbitmq import RabbitMQ
 
 BROKERS = {
     "kafka": Kafka,
+    "rabbitmq": RabbitMQ,
 }
 
 

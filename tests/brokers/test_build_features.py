@@ -21,7 +21,7 @@ def plain_binary():
 
 
 @pytest.mark.parametrize("part", ["routes", "feeds"])
-@pytest.mark.parametrize(("kind", "package"), [("kafka", "librdkafka-dev")])
+@pytest.mark.parametrize(("kind", "package"), [("kafka", "librdkafka-dev"), ("rabbitmq", "librabbitmq-dev")])
 def test_config_that_needs_a_missing_feature_names_the_package(plain_binary, tmp_path, part, kind, package):
     config = {"databases": {"main": {"url": "sqlite:main.db"}}, part: {"one": {kind: {}}}}
     (tmp_path / "outboxd.yaml").write_text(json.dumps(config))
