@@ -2,6 +2,7 @@
 
 #include "api/internal.h"
 
+// clang-format off
 const ApiEndpoint *const API_AREAS[] = {
     MESSAGE_ENDPOINTS,
     HALF_ENDPOINTS,
@@ -11,10 +12,11 @@ const ApiEndpoint *const API_AREAS[] = {
     ROUTE_ENDPOINTS,
     DEAD_ENDPOINTS,
     HISTORY_ENDPOINTS,
+    METRICS_ENDPOINTS,
+    CONSOLE_ENDPOINTS,
     NULL,
-    MESSAGE_ENDPOINTS, HALF_ENDPOINTS,    TRANSACTION_ENDPOINTS, HEALTH_ENDPOINTS,  ROUTE_ENDPOINTS,
-    DEAD_ENDPOINTS,    HISTORY_ENDPOINTS, METRICS_ENDPOINTS,     CONSOLE_ENDPOINTS, NULL,
 };
+// clang-format on
 
 static bool path_matches(const char *pattern, const char *path)
 {
