@@ -10,9 +10,10 @@
 #define QUEUE(table, key)                                                                                            \
     " FROM " table " WHERE route_id = $1 AND holds = 1 AND key_hash BETWEEN " key " AND " key " ORDER BY key_hash, " \
     "seq"
+/* In a subquery, MySQL sorts a key's whole queue unless the order names key_hash too. */
 #define MYSQL_QUEUE(table, key)                                                                           \
     " FROM " table " FORCE INDEX (" table "_queue) WHERE route_id = $1 AND holds = 1 AND key_hash = " key \
-    " ORDER BY seq"
+    " ORDER BY key_hash, seq"
 #define FIRST(OF, table, key) "(SELECT seq" OF(table, key) " LIMIT 1)"
 #define FIRSTS(OF) "SELECT c.k, " FIRST(OF, "outbox_retry", "c.k") ", " FIRST(OF, "outbox_dead", "c.k") " FROM "
 
