@@ -35,14 +35,15 @@ def measure_burden(bench: Bench, database: Database, burden: str, old_id: str, o
             ("status", ["status"], "/v1/status", ROUTE),
             ("show ID", ["show", old_id], f"/v1/messages/{old_id}", old_key),
             ("show --key", ["show", "--key", old_key], f"/v1/messages?key={old_key}", old_id),
+            ("doctor", ["doctor"], "/v1/doctor", "found by index"),
         ]:
-            seconds = [_seconds_to_answer(trial, arguments, answer) for _ in range(bench.runs)]
+            seconds = [seconds_to_answer(trial, arguments, answer) for _ in range(bench.runs)]
             yield Figure(f"`{name}`", seconds, "s", ("at most", 1))
             seconds = [seconds_to_get(api, path, answer) for _ in range(bench.runs)]
             yield Figure(f"`{name}` through the API", seconds, "s", ("at most", 1))
 
 
-def _seconds_to_answer(trial: Trial, arguments: list[str], answer: str) -> float:
+def seconds_to_answer(trial: Trial, arguments: list[str], answer: str) -> float:
     started = time.monotonic()
     result = trial.outboxd.run(*arguments, expect=None)  # It may exit with 1 for the problems that it reports.
     seconds = time.monotonic() - started

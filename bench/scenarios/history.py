@@ -1,4 +1,4 @@
-"""Delivery, `status` and `show` with ten million messages in the log and the archive."""
+"""Delivery, `status`, `show` and `doctor` with ten million messages in the log and the archive."""
 
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -6,13 +6,14 @@ from concurrent.futures import ThreadPoolExecutor
 from tests.support import Database
 
 from .. import workload
-from ..burden import measure_burden
+from ..burden import measure_burden, seconds_to_answer
 from ..drain import ROUTE
 from ..figures import Figure
 from ..nginx import deliveries
 from ..trial import Bench, Trial
 
 ROWS = 10_000_000
+RECONCILED_ROWS = 10_000
 
 # Copies of the log's first row, each with a key of its own, too young to be archived during the measurement.
 COPY_FIRST_ROW = """
@@ -33,6 +34,17 @@ def measure(bench: Bench) -> Iterator[Figure]:
         [oldest] = deliveries(nginx, 1)
         _multiply(database, count)
         yield from measure_burden(bench, database, f"{count:,} rows in log and archive", oldest.id, "old-0")
+        yield _reconcile(bench, trial, database, count)
+
+
+def _reconcile(bench: Bench, trial: Trial, database: Database, count: int) -> Figure:
+    """The keys are spread over the whole history, which costs more than recent ones would."""
+    step = max(count // RECONCILED_ROWS, 2)
+    query = f"SELECT 'old-0' || n FROM generate_series({step}, {count}, {step}) n"
+    trial.write_routes(database, {}, reconcile={"rows": {"query": query, "topics": ["#"]}})
+    rows = count // step
+    seconds = [seconds_to_answer(trial, ["doctor"], f"a message for each of {rows} rows") for _ in range(bench.runs)]
+    return Figure(f"`doctor`, reconciling {rows:,} rows", seconds, "s", ("at most", 1))
 
 
 def _multiply(database: Database, count: int) -> None:
