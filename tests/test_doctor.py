@@ -27,18 +27,23 @@ def configure(outboxd, database, routes, **settings):
 def test_sound_installation_passes_and_a_lone_instance_fails(outboxd, database, receiver, channel):
     database.query("CREATE TABLE orders (id BIGINT PRIMARY KEY, paid INTEGER)")
     routes = {"hook": {"http": {"url": receiver.url}}, "credit": CREDIT}
-    configure(outboxd, database, routes, alerts={"oncall": webhook(channel)})
+    patient = {"old_snapshot": "1d", "stale_prepared": "1d"}  # Other tests share the server.
+    configure(outboxd, database, routes, alerts={"oncall": webhook(channel)}, doctor=patient)
     before = Checklist(outboxd)
     before.expect("instances", "fail", "0")
     before.expect("leases", "fail", "sequencer")
 
     _, second = outboxd.start_many(2)
-    checklist = wait_for_finding(outboxd, "leases", "pass", "--strict")
-    assert checklist.ok, checklist.text
-    unseen = {each["check"] for each in checklist.findings if each["status"] == "not_checked"}
-    expected = {"probe", "outside_consumer", "test_alert", "reconcile"}
-    assert unseen - {"plans"} == expected | ({"old_snapshots"} if database.dialect == "sqlite" else set())
-    assert database.dialect == "mysql" or "plans" not in unseen
+    unseen = {"probe", "outside_consumer", "test_alert", "reconcile"}
+    unseen |= {"sqlite": {"old_snapshots"}, "mysql": {"plans"}}.get(database.dialect, set())
+
+    def all_else_passes():
+        run = Checklist(outboxd, "--strict")
+        others = {(each["check"], each["status"]) for each in run.findings if each["status"] != "pass"}
+        return run if others == {(check, "not_checked") for check in unseen} else None
+
+    checklist = wait_until(all_else_passes, "every check that can be made to pass")
+    assert checklist.ok
     assert [group["line"] for group in checklist.report["groups"]] == [1, 2, 3, 4, 5, 6, None]
     assert sum(checklist.report["counts"].values()) == len(checklist.findings)
     checklist.expect("standby", "pass", route="credit", database="main", line=4)

@@ -157,17 +157,30 @@ def test_index_with_the_right_name_that_the_hot_query_cannot_use_is_found(outbox
         findings = Checklist(outboxd, "--db", database.url).all("plans", status=status)
         return " ".join(each["evidence"] for each in findings)
 
-    rows = ", ".join(f"(1, {n}, {n}, 1, {n}, 0, 0, {n}, 0, 0, 0, 0, 't')" for n in range(1, 5001))
-    database.query(
-        "INSERT INTO outbox_retry (route_id, seq, key_hash, holds, due_at, retry_count, attempts, id, created_at,"
-        f" logged_at, deliver_at, size, topic) VALUES {rows}"
-    )
-    analyze = f"ANALYZE {'TABLE ' * (database.dialect == 'mysql')}outbox_retry"
-    database.query(analyze)
+    database.query("CREATE TABLE numbers (n BIGINT)")
+    database.query(f"INSERT INTO numbers VALUES {', '.join(f'({n})' for n in range(1, 5001))}")
+    entry = {"seq": "n", "id": "n", "created_at": "n", "logged_at": "n", "deliver_at": "0", "size": "0", "topic": "'t'"}
+    attempt = entry | {"route_id": "1", "key_hash": "n", "holds": "1", "retry_count": "0", "attempts": "0"}
+    digest = {"postgres": "sha256('')", "mysql": "REPEAT('x', 32)", "sqlite": "zeroblob(32)"}[database.dialect]
+    tables = {
+        "message": {"topic": "'t'"},
+        "archive": entry,
+        "log": entry | {"seq": "n + 5000"},
+        "retry": attempt | {"due_at": "n"},
+        "dead": attempt | {"died_at": "n"},
+        "inbox": {"consumer": "'consumer'", "idempotency_key": "CAST(n AS CHAR(4))", "payload_hash": digest},
+    }
+    database.query("UPDATE outbox_lease SET position_seq = CASE route_id WHEN -2 THEN 5000 ELSE 10000 END")
+    analyze = f"ANALYZE {'TABLE ' * (database.dialect == 'mysql')}outbox_"
+    for table, row in tables.items():
+        database.query(f"INSERT INTO outbox_{table} ({', '.join(row)}) SELECT {', '.join(row.values())} FROM numbers")
+        database.query(analyze + table)
+    assert plans("fail") == ""
     assert "due retries (outbox_retry_due)" in plans("pass")
+    assert plans("not_checked") == ""
     drop_index(database, "outbox_retry", "outbox_retry_due")
     database.query("CREATE INDEX outbox_retry_due ON outbox_retry (attempts)")
-    database.query(analyze)
+    database.query(analyze + "retry")
     assert "due retries" in plans("fail")
     Checklist(outboxd, "--db", database.url).expect("indexes", "pass")
 

@@ -76,7 +76,7 @@ char *reconcile_query(const ReconcileConfig *config, DbDialect dialect, int64_t 
     }
     int64_t limit = config->max_rows + 1;
     if (dialect == DB_POSTGRES)
-        return g_strdup_printf("SELECT CAST(k AS TEXT) FROM (%s) q (k) LIMIT %" PRId64, sql, limit);
+        return g_strdup_printf("SELECT left(CAST(k AS TEXT), 513) FROM (%s) q (k) LIMIT %" PRId64, sql, limit);
     /* MySQL goes on with a statement whose client has gone. Each of its two kinds reads one of the comments. */
     int64_t seconds = config->timeout_us / SECOND + 2;
     if (dialect == DB_MYSQL)

@@ -4,10 +4,11 @@
 
 #include "alert/reconcile.h"
 #include "alert/review.h"
+#include "store/lease.h"
 
 #define FAILURES_TO_ALERT 2 /* in a row */
 #define REVIEW_ATTEMPTS 5
-#define REVIEW_TIMEOUT_US (5 * SECOND)
+#define DB_TIMEOUT_US (5 * SECOND)
 
 typedef struct {
     const ReconcileConfig *config;
@@ -36,8 +37,8 @@ bool reconciler_covers(const Config *config, const char *database, const char *n
     return false;
 }
 
-/* A failure here is the watcher's to report, and the next look stores the same again. */
-static void store_alerts(const Clerk *clerk, const Duty *duty, Sight missing)
+/* After a failure here, the next look stores the same again. */
+static void store_alerts(const Clerk *clerk, const Duty *duty, Sight missing, int64_t sought_at_us)
 {
     Sight failing = duty->failures >= FAILURES_TO_ALERT ? SIGHT_PRESENT : SIGHT_UNSURE;
     Finding findings[] = {
@@ -45,9 +46,9 @@ static void store_alerts(const Clerk *clerk, const Duty *duty, Sight missing)
         {ALERT_FAILED_RECONCILE, 0, duty->failures == 0 ? SIGHT_ABSENT : failing, duty->config->name},
     };
     ReviewRequest request = {clerk->database, clerk->config, .findings = findings,
-                             .finding_count = G_N_ELEMENTS(findings)};
+                             .finding_count = G_N_ELEMENTS(findings), .sought_at_us = sought_at_us};
     ReviewResult result = {.run_again = true};
-    db_set_timeout(clerk->db, REVIEW_TIMEOUT_US);
+    db_set_timeout(clerk->db, DB_TIMEOUT_US);
     for (int attempt = 0; attempt < REVIEW_ATTEMPTS && result.run_again; attempt++) {
         if (!alerts_pulse(clerk->db, &request.pulse, NULL) || !review_run(clerk->db, &request, &result, NULL))
             return;
@@ -56,6 +57,10 @@ static void store_alerts(const Clerk *clerk, const Duty *duty, Sight missing)
 
 static void look(const Clerk *clerk, Duty *duty)
 {
+    /* A database that does not answer is the watcher's to report. */
+    int64_t began_us = 0;
+    if (!lease_clock(clerk->db, &began_us, NULL))
+        return;
     g_autoptr(GError) error = NULL;
     g_autoptr(Reconciliation) found =
         reconcile_run(clerk->db, clerk->users_db, duty->config, &clerk->config->retention, &error);
@@ -67,7 +72,7 @@ static void look(const Clerk *clerk, Duty *duty)
         g_warning("database %s: reconcile %s: %.*s", clerk->database, duty->config->name, (int)strcspn(trouble, "\n"),
                   trouble);
     Sight otherwise = trouble != NULL ? SIGHT_UNSURE : SIGHT_ABSENT;
-    store_alerts(clerk, duty, found != NULL && found->missing->len > 0 ? SIGHT_PRESENT : otherwise);
+    store_alerts(clerk, duty, found != NULL && found->missing->len > 0 ? SIGHT_PRESENT : otherwise, began_us);
 }
 
 static void *run(void *data)

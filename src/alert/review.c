@@ -86,11 +86,18 @@ static Case *case_for(Review *review, AlertKind kind, int64_t route_id, const ch
     return case_of(review, alert);
 }
 
-static void observe_findings(Review *review, const Finding *findings, size_t count)
+/* If an alert was told after the look began, another instance may have seen a later state. */
+static void observe_callers_findings(Review *review)
 {
-    for (size_t i = 0; i < count; i++)
-        case_for(review, findings[i].kind, findings[i].route_id, findings[i].cause)->observation.sight =
-            findings[i].sight;
+    const ReviewRequest *request = review->request;
+    for (size_t i = 0; i < request->finding_count; i++) {
+        const Finding *finding = &request->findings[i];
+        Case *each = case_for(review, finding->kind, finding->route_id, finding->cause);
+        int64_t told_at_us = each->alert->state.told_at_us;
+        bool clock_went_back = told_at_us > request->pulse.now_us + MINUTE;
+        if (told_at_us < request->sought_at_us || clock_went_back)
+            each->observation.sight = finding->sight;
+    }
 }
 
 static bool observe_conditions(Db *db, Review *review, GError **error)
@@ -111,7 +118,10 @@ static bool observe_conditions(Db *db, Review *review, GError **error)
         if (alert->kind != ALERT_DEAD_LETTERS || numbers_contain(cleared, alert->route_id))
             case_of(review, alert)->observation.sight = SIGHT_ABSENT;
     }
-    observe_findings(review, (const Finding *)(void *)findings->data, findings->len);
+    for (guint i = 0; i < findings->len; i++) {
+        const Finding *finding = &g_array_index(findings, Finding, i);
+        case_for(review, finding->kind, finding->route_id, finding->cause)->observation.sight = finding->sight;
+    }
     return true;
 }
 
@@ -125,7 +135,7 @@ static bool observe(Db *db, Review *review, GError **error)
         case_of(review, review->alerts->pdata[i]);
     if (review->request->conditions != NULL && !observe_conditions(db, review, error))
         return false;
-    observe_findings(review, review->request->findings, review->request->finding_count);
+    observe_callers_findings(review);
     for (guint i = 0; i < review->events->len; i++) {
         const AlertEvent *event = &g_array_index(review->events, AlertEvent, i);
         case_for(review, ALERT_DEAD_LETTERS, event->route_id, event->cause)->observation.new_dead += event->dead_count;

@@ -13,6 +13,7 @@ typedef struct {
     bool last_chance;
     const Finding *findings; /* what the caller has seen itself, or has seen to be absent */
     size_t finding_count;
+    int64_t sought_at_us; /* when it began to look for them, on the database's clock */
 } ReviewRequest;
 
 typedef struct {

@@ -7,6 +7,7 @@
 #include "store/schema.h"
 
 #define RELAY_ROLE "outbox_relay"
+#define IF_OURS "if it is outboxd's, see `outboxd transaction list`; else "
 
 static bool check_version(Exam *exam, G_GNUC_UNUSED GError **error)
 {
@@ -137,8 +138,8 @@ static bool check_prepared(Exam *exam, GError **error)
     static const Lookout PREPARED = {
         server_prepared_transactions,
         "prepared",
-        {"learn its outcome from its coordinator, then run COMMIT PREPARED or ROLLBACK PREPARED",
-         "find it with XA RECOVER, learn its outcome from its coordinator, then run XA COMMIT or XA ROLLBACK"}};
+        {IF_OURS "learn its outcome from its coordinator, then run COMMIT PREPARED or ROLLBACK PREPARED",
+         IF_OURS "find it with XA RECOVER, learn its outcome from its coordinator, then run XA COMMIT or XA ROLLBACK"}};
     if (db_traits(exam->db)->dialect == DB_SQLITE)
         return exam_pass(exam, "SQLite cannot prepare a transaction");
     return sightings_judge(exam, &PREPARED, exam->config->doctor.stale_prepared_us, error);
