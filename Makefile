@@ -90,8 +90,9 @@ screenshot: build
 # SEEDS is one seed or a range: make sim SEEDS=17 ARGS=--trace
 SEEDS ?= 1-5000
 sim:
-	$(call compile,build-sim,tests/sim/sim)
+	$(call compile,build-sim,tests/sim/sim tests/sim/half/sim)
 	build-sim/tests/sim/sim $(ARGS) $(SEEDS)
+	build-sim/tests/sim/half/sim $(ARGS) $(SEEDS)
 
 sim-mutants:
 	$(call compile,build-sim,sim-mutants)

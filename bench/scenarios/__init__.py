@@ -8,6 +8,7 @@ from . import (
     dead_letters,
     footprint,
     full_inbox,
+    half_messages,
     history,
     many_routes,
     outage,
@@ -34,5 +35,6 @@ SCENARIOS = {
         api_send,
         api_reads,
         rabbitmq,
+        half_messages,
     ]
 }

@@ -1,7 +1,7 @@
 /* /v1/half. Reserving and deciding go to the half-message service without leaving the server's thread. */
 #include <string.h>
 
-#include "api/call.h"
+#include "api/operate.h"
 #include "core/error.h"
 #include "core/json_syntax.h"
 #include "ops/half.h"
@@ -142,32 +142,20 @@ static void show(ApiCall *call)
         answer(call, &(HalfChange){api_text(call, "id"), .answer = HALF_UNKNOWN_ID});
 }
 
-static void list(ApiCall *call)
+static Result *list(ApiCall *call, const Task *task, GError **error)
 {
-    g_autoptr(GError) error = NULL;
-    Result *result = half_list(&(Task){api_config(call), api_text(call, "database")},
-                               api_number(call, "limit", HALF_LIST_DEFAULT_LIMIT), api_text(call, "after"), &error);
-    api_conclude(call, result, error);
+    return half_list(task, api_number(call, "limit", HALF_LIST_DEFAULT_LIMIT), api_text(call, "after"), error);
 }
 
-static bool may_go_on(void *call, G_GNUC_UNUSED const char *database, G_GNUC_UNUSED const char *done,
-                      G_GNUC_UNUSED int64_t count)
+static Result *recheck(ApiCall *call, const Task *task, GError **error)
 {
-    return !api_should_stop(call);
-}
-
-static void recheck(ApiCall *call)
-{
-    g_autoptr(GError) error = NULL;
-    Task task = {api_config(call), api_text(call, "database"), .progress = may_go_on, .data = call};
-    Result *result = half_recheck(&task, api_text(call, "check"), &error);
-    api_conclude(call, result, error);
+    return half_recheck(task, api_text(call, "check"), error);
 }
 
 static const ApiField ID_FIELDS[] = {{"id", API_TEXT, "The caller's own; " HALF_ID_RULE ".", true}, {0}};
 
 static const ApiField LIST_FIELDS[] = {
-    {"database", API_TEXT, "Only this database of the config."},
+    DATABASE_FIELD,
     {"limit", API_COUNT, "At most this many from each database.", .max = HALF_LIST_MAX_LIMIT},
     {"after", API_TEXT, "The next page: a database's `next` from the last one."},
     {0},
@@ -175,7 +163,7 @@ static const ApiField LIST_FIELDS[] = {
 
 static const ApiField RECHECK_FIELDS[] = {
     {"check", API_TEXT, "Only those of this check."},
-    {"database", API_TEXT, "Only this database of the config."},
+    DATABASE_FIELD,
     {0},
 };
 
@@ -185,7 +173,6 @@ static const ApiField RECHECK_FIELDS[] = {
     " 'reserved_at': 'string?', 'age_seconds': 'number?', 'check': 'string?', 'check_database': 'string?',"       \
     " 'checks': 'integer', 'next_check_at': 'string?', 'last_error': 'string?', 'decided_at': 'string?',"         \
     " 'decided_by': 'string?'}"
-#define DATABASES(member) "'databases': [{'name': 'string', 'error': 'string?', " member "}], 'dry_run': 'boolean'"
 
 const ApiEndpoint HALF_ENDPOINTS[] = {
     {"PUT", "/v1/half/{id}", "reserveHalf", "Reserve a message, to be delivered only once it is confirmed.", reserve,
@@ -196,11 +183,11 @@ const ApiEndpoint HALF_ENDPOINTS[] = {
     {"POST", "/v1/half/{id}/cancel", "cancelHalf",
      "Drop a half message, even before it is reserved. 409 if it was confirmed.", cancel, .fields = ID_FIELDS,
      .answer = "{" ID_AND_STATE "}"},
-    {"GET", "/v1/half/{id}", "showHalf", "Show a half message, without its content.", show, API_LANE_READ, ID_FIELDS,
-     .answer = ENTRY},
-    {"GET", "/v1/half", "listHalf", "List the half messages that are undecided.", list, API_LANE_READ, LIST_FIELDS,
-     .answer = "{" DATABASES("'next': 'string?'") ", 'half': [" ENTRY "]}"},
-    {"POST", "/v1/half/recheck", "recheckHalf", "Give unanswered half messages all their checks again.", recheck,
-     API_LANE_LONG, RECHECK_FIELDS, .answer = "{" DATABASES("'rechecked': 'integer'") "}"},
+    {"GET", "/v1/half/{id}", "showHalf", "Show a half message, without its content.", show, .lane = API_LANE_READ,
+     .fields = ID_FIELDS, .answer = ENTRY},
+    {"GET", "/v1/half", "listHalf", "List the half messages that are undecided.", .act = list, .lane = API_LANE_READ,
+     .fields = LIST_FIELDS, .answer = TASK_SHAPE(", 'next': 'string?'", ", 'half': [" ENTRY "]")},
+    {"POST", "/v1/half/recheck", "recheckHalf", "Give unanswered half messages all their checks again.", .act = recheck,
+     .lane = API_LANE_LONG, .fields = RECHECK_FIELDS, .answer = TASK_SHAPE(", 'rechecked': 'integer'", "")},
     {0},
 };

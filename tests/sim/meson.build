@@ -47,4 +47,5 @@ foreach name, mutation : mutations
     build_by_default: false)
   catches += run_target('catch-' + name, command: [mutant, '--expect', mutation[3], '1-2000'])
 endforeach
+subdir('half')
 alias_target('sim-mutants', catches)

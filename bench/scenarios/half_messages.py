@@ -1,0 +1,28 @@
+"""Half messages reserved, confirmed and delivered: against pgbench, and beside a million undecided ones."""
+
+from collections.abc import Iterator
+from functools import partial
+
+from ..figures import Figure, share
+from ..half import by_outboxd, by_pgbench
+from ..trial import Bench
+from ..workload import LARGE_BACKLOG
+
+
+def measure(bench: Bench) -> Iterator[Figure]:
+    undecided = bench.size(LARGE_BACKLOG)
+    runs = bench.interleave(
+        {
+            "pgbench": partial(by_pgbench, bench),
+            "fresh": partial(by_outboxd, bench),
+            "burdened": partial(by_outboxd, bench, undecided),
+        }
+    )
+    yield (theirs := Figure("pgbench, an insert and an update", [run.rate for run in runs["pgbench"]], "/s"))
+    yield (ours := Figure("reserved, confirmed and delivered", [run.rate for run in runs["fresh"]], "/s"))
+    yield Figure("against pgbench", [ours.value / theirs.value], "x", ("at least", 2))
+    yield (burdened := Figure(f"the same with {undecided:,} undecided", [run.rate for run in runs["burdened"]], "/s"))
+    yield share("share of the fresh rate of delivery", burdened, ours, ("at least", 90))
+    reserves = [Figure(name, [run.reserves for run in runs[name]]) for name in ("burdened", "fresh")]
+    yield share("share of the fresh rate of reserving", reserves[0], reserves[1], ("at least", 90))
+    yield Figure("peak memory with them", [max(run.peak_mb for run in runs["burdened"])], "MB", ("at most", 60))
