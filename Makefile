@@ -106,7 +106,7 @@ chaos: build
 bench: build
 	@tools/install test
 	@tools/install bench
-	@ninja -C build bench/textbook >&2
+	@ninja -C build bench/textbook bench/four_ways >&2
 	@tools/python -m bench $(ARGS)
 
 lint:

@@ -1,3 +1,5 @@
 executable('textbook', 'textbook.c',
   include_directories: include_directories('..'),
   dependencies: [glib, dependency('libpq', include_type: 'system'), dependency('libmariadb', include_type: 'system')])
+executable('four_ways', 'four_ways.c',
+  dependencies: [glib, dependency('libpq', include_type: 'system'), dependency('libcurl', include_type: 'system')])

@@ -5,6 +5,7 @@ from . import (
     api_send,
     archival,
     backlog,
+    choosing,
     dead_letters,
     footprint,
     full_inbox,
@@ -36,5 +37,6 @@ SCENARIOS = {
         api_reads,
         rabbitmq,
         half_messages,
+        choosing,
     ]
 }

@@ -15,7 +15,8 @@ test('sim-half-repeats', half_sim, args: ['--twice', '1-3'], timeout: 300)
 
 half_mutations = {
   'final-decision': ['core/half.c', 'if (half->state == HALF_CONFIRMED || half->state == HALF_CANCELLED)', 'if (false)'],
-  'tombstone': ['core/half.c', 'if (half->state == HALF_CANCELLED)', 'if (half->state == HALF_CANCELLED) half->state = HALF_ABSENT; if (false)'],
+  'tombstone': ['core/half.c', 'if (half->state == HALF_CANCELLED)',
+    'half->state = half->state == HALF_CANCELLED ? HALF_ABSENT : half->state; if (false)'],
   'decision-row': ['core/half.c', 'callers_cancel && half->has_decision_row', 'false'],
   'atomic-release': ['store/half.c', 'db_transact(db, apply_all,', 'apply_all(db,'],
   'shut-out': ['txn/half_check.c', 'decisions_settle(business, change->id, change->age_us, kept_us, &outcomes[i], &failure)',
