@@ -16,6 +16,7 @@ from . import (
     peers,
     rabbitmq,
     retries,
+    rocketmq,
     transfers,
 )
 
@@ -38,5 +39,6 @@ SCENARIOS = {
         rabbitmq,
         half_messages,
         choosing,
+        rocketmq,
     ]
 }

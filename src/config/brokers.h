@@ -15,3 +15,4 @@ extern const Section KAFKA_FEED_SECTION;
 
 extern const Section RABBITMQ_SINK_SECTION;
 extern const Section RABBITMQ_FEED_SECTION;
+extern const Section ROCKETMQ_SINK_SECTION;

@@ -72,6 +72,7 @@ typedef struct {
     SqlSinkConfig *sql;
     struct KafkaSinkConfig *kafka;
     struct RabbitSinkConfig *rabbitmq;
+    struct RocketSinkConfig *rocketmq;
     int64_t batch; /* the most messages in one delivery; 1 for a broker (sink/lane.h) */
     RetryPolicy retry;
     int64_t concurrency; /* at least shards times databases */

@@ -19,6 +19,7 @@ config_dep = declare_dependency(
     'settings_kafka.c',
     'settings_transactions.c',
     'settings_rabbitmq.c',
+    'settings_rocketmq.c',
     'values.c',
     dependencies: config_deps),
   dependencies: config_deps)

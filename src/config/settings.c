@@ -151,6 +151,8 @@ static const Setting ROUTE_SETTINGS[] = {
      .lacks = LACKS_KAFKA, .doc = "In place of `http`: a [Kafka](kafka.md) cluster."},
     {"rabbitmq", read_section, offsetof(RouteConfig, rabbitmq), .section = &RABBITMQ_SINK_SECTION, .is_kind = true,
      .lacks = LACKS_RABBITMQ, .doc = "In place of `http`: a [RabbitMQ](rabbitmq.md) exchange."},
+    {"rocketmq", read_section, offsetof(RouteConfig, rocketmq), .section = &ROCKETMQ_SINK_SECTION, .is_kind = true,
+     .doc = "In place of `http`: a [RocketMQ](rocketmq.md) cluster."},
     {"retry", read_group, offsetof(RouteConfig, retry), "{}", .section = &RETRY, .doc = "What follows a failure."},
     {"concurrency", read_integer, offsetof(RouteConfig, concurrency), .min = 1, .max = MAX_CONCURRENCY,
      .doc = "Requests in flight over all instances; at least shards times databases. By default that or 64 (4 for "

@@ -4,6 +4,7 @@
 static const SinkType *const TYPES[] = {
     &HTTP_SINK,
     &SQL_SINK,
+    &ROCKETMQ_SINK,
 #if HAVE_KAFKA
     &KAFKA_SINK,
 #endif

@@ -31,6 +31,7 @@ typedef struct {
 extern const SinkType HTTP_SINK;
 extern const SinkType KAFKA_SINK;
 extern const SinkType RABBITMQ_SINK;
+extern const SinkType ROCKETMQ_SINK;
 extern const SinkType SQL_SINK;
 
 struct Sink {

@@ -10,10 +10,12 @@ import pytest
 from tests.brokers.broker import FeedBroker
 from tests.brokers.kafka import Kafka
 from tests.brokers.rabbitmq import RabbitMQ
+from tests.brokers.rocketmq import RocketMQ
 
 BROKERS = {
     "kafka": Kafka,
     "rabbitmq": RabbitMQ,
+    "rocketmq": RocketMQ,
 }
 
 
