@@ -2,7 +2,7 @@
 MAKEFLAGS += --no-print-directory
 .NOTPARALLEL:
 .PHONY: build demo test test-sanitize test-threads test-newest test-examples sim sim-mutants chaos bench lint format clean
-.PHONY: install deb test-packages test-brokers test-console screenshot
+.PHONY: fuzz install deb test-packages test-brokers test-console screenshot
 
 # Tests mostly wait, so there are more workers than cores. ARGS goes to pytest: make test ARGS='-k order'
 WORKERS ?= 8
@@ -12,6 +12,8 @@ OPTIONS_build = --buildtype=release -Db_lto=true
 OPTIONS_build-sanitize = -Doptimization=1 -Db_sanitize=address,undefined -Dc_args=-fno-sanitize-recover=all
 OPTIONS_build-sim = -Doptimization=1
 OPTIONS_build-threads = -Doptimization=1 -Db_sanitize=thread
+OPTIONS_build-fuzz = -Dfuzz=true -Db_sanitize=address,undefined -Db_lundef=false -Doptimization=1 \
+	-Dc_args='-fsanitize=fuzzer-no-link -fno-sanitize-recover=all -Wno-unused-variable'
 OPTIONS_build-lint = --werror
 
 # $(call compile,DIRECTORY,TARGETS)
@@ -96,6 +98,13 @@ sim:
 
 sim-mutants:
 	$(call compile,build-sim,sim-mutants)
+
+# ARGS names fuzzers and sets a longer run: make fuzz ARGS='config --seconds 600'
+fuzz: export CC = clang
+fuzz:
+	@tools/install fuzz
+	$(call compile,build-fuzz,fuzzers)
+	@env -u CC tools/python -m tests.fuzz $(ARGS)
 
 # ARGS sizes the run: make chaos ARGS=--help
 chaos: build
