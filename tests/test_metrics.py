@@ -32,8 +32,8 @@ def promtool(*arguments, stdin=None):
 
 @pytest.fixture
 def start(lab, database, receiver, api):
-    def start(routes=None):
-        lab.configure(database, receiver, routes or {"hook": {}}, api=api.settings)
+    def start(routes=None, **top_level):
+        lab.configure(database, receiver, routes or {"hook": {}}, api=api.settings, **top_level)
         return lab.outboxd.start()
 
     return start
@@ -160,9 +160,13 @@ def test_example_rules_fire_as_meant():
     assert set(re.findall(r"alert: (\w+)", rules)) == set(re.findall(r"alertname: (\w+)", tests))
 
 
-@pytest.mark.engines("sqlite")
+@pytest.mark.engines("postgres", "mysql")
 def test_examples_name_real_metrics_and_the_dashboard_has_data(lab, api, start):
-    start()
+    statements = [{"database": "main", "statements": [{"run": "SELECT 1"}]}]
+    start(
+        half={"checks": {"own": {"database": "main"}}},
+        transactions={"database": "main", "define": {"noop": statements}},
+    )
     wait_for_metrics(api, {"instances{database=main}": 1})
     served = {series.partition("{")[0] for series in wait_for_metrics(api, {UP: 1})}
     for name in ("rules.yaml", "dashboard.json"):

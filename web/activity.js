@@ -7,6 +7,7 @@ import { sum } from "./format.js";
 /** @typedef {ReturnType<typeof combine>} Route */
 
 const POLL_MS = 2000;
+const TIMEOUT_MS = 8000;
 const PAST_MS = 10 * 60_000;
 const STATES_WORST_FIRST = ["unregistered", "unserved", "throttled", "paused", "running"];
 
@@ -83,8 +84,9 @@ export function startPolling(signal) {
     clearTimeout(timer);
     if (asking || document.hidden || signal.aborted) return;
     asking = true;
+    if (Date.now() - activity.readAt > TIMEOUT_MS) updates.dispatchEvent(new Event("update")); // to show their age
     try {
-      record(await get("activity", {}, signal));
+      record(await get("activity", {}, AbortSignal.any([signal, AbortSignal.timeout(TIMEOUT_MS)])));
     } catch (error) {
       if (signal.aborted) return;
       activity.error = error;

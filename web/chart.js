@@ -1,5 +1,5 @@
 // A figure with a line of its recent past.
-import { h, setAttributes } from "./dom.js";
+import { fill, h, setAttributes } from "./dom.js";
 import { duration } from "./format.js";
 
 /** @import { Point } from "./activity.js" */
@@ -8,6 +8,7 @@ const WIDTH = 300;
 const HEIGHT = 56;
 const MARGIN = 2;
 const MIN_SPAN_MS = 20_000;
+const MIN_SCALES = { rate: 1, backlog: 500, age: 10 }; // so that what is merely in flight does not look like trouble
 const GAP_MS = 10_000; // points further apart are not joined: nothing is known in between
 
 /**
@@ -61,7 +62,7 @@ export function chart(title, field, format) {
     const peak = Math.max(0, ...points.map((point) => point[field] ?? 0));
     const x = (/** @type {number} */ at) => (WIDTH * (1 - (now - at) / span)).toFixed(1);
     const y = (/** @type {number} */ level) =>
-      (HEIGHT - MARGIN - (level / (peak || 1)) * (HEIGHT - 2 * MARGIN)).toFixed(1);
+      (HEIGHT - MARGIN - (level / Math.max(peak, MIN_SCALES[field])) * (HEIGHT - 2 * MARGIN)).toFixed(1);
     const paths = stretches(points, field).map((stretch) => ({
       line: `M${stretch.map((point) => `${x(point.at)},${y(point.value)}`).join("L")}h0`,
       foot: `V${HEIGHT}H${x(stretch[0]?.at ?? now)}Z`,
@@ -70,7 +71,7 @@ export function chart(title, field, format) {
     area.setAttribute("d", paths.map((path) => path.line + path.foot).join(""));
     const current = last?.[field] ?? null;
     value.textContent = current === null ? "–" : `${estimated ? "≈ " : ""}${format(current)}`;
-    scale.textContent = `peak ${format(peak)} in ${duration(span / 1000)}`;
+    fill(scale, h("span", {}, `peak ${format(peak)}`), h("span", { class: "span" }, `last ${duration(span / 1000)}`));
   }
 
   const caption = h("figcaption", {}, h("span", {}, title), value);

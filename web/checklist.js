@@ -15,6 +15,12 @@ const VERDICTS = {
 };
 const ORDER = /** @type {Verdict[]} */ (Object.keys(VERDICTS));
 
+/**
+ * Findings put commands and settings in backticks.
+ * @param {string} text
+ */
+const withCode = (text) => text.split(/`([^`]+)`/).map((part, i) => (i % 2 === 1 ? h("code", {}, part) : part));
+
 /** @param {Finding} finding */
 function findingRow({ status, title, database, route, subject, evidence, fix }) {
   const places = [database && `database ${database}`, route && `route ${route}`, subject].filter(Boolean);
@@ -23,8 +29,8 @@ function findingRow({ status, title, database, route, subject, evidence, fix }) 
     { class: "finding" },
     pill(...VERDICTS[status]),
     h("p", {}, h("strong", {}, title), places.length > 0 && h("span", { class: "muted" }, ` · ${places.join(", ")}`)),
-    h("p", {}, evidence),
-    fix && h("p", {}, h("strong", {}, "Fix: "), fix),
+    h("p", {}, ...withCode(evidence)),
+    fix && h("p", {}, h("strong", {}, "Fix: "), ...withCode(fix)),
   );
 }
 

@@ -26,6 +26,7 @@ export function signInPage(accept, complaint) {
     submit,
     { class: "card stack sign-in" },
     h("h1", {}, "Sign in"),
+    h("input", { hidden: true, autocomplete: "username", value: "outboxd" }), // for password managers
     h("label", { for: "token" }, "API token"),
     input,
     h(

@@ -88,10 +88,11 @@
  * @property {string} topic
  * @property {string} state
  * @property {number} age_seconds
+ * @property {string} check
  * @property {number} checks
  * @property {string | null} last_error
  */
-/** @typedef {{databases: (DatabaseEntry & {undecided?: number})[], half: HalfMessage[]}} HalfList */
+/** @typedef {{databases: (DatabaseEntry & {next?: string | null})[], half: HalfMessage[]}} HalfList */
 
 /**
  * @typedef {object} Transaction

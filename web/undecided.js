@@ -2,7 +2,7 @@
 import { get, post } from "./api.js";
 import { confirm } from "./dialog.js";
 import { button, h } from "./dom.js";
-import { count, duration, sum } from "./format.js";
+import { count, counted, duration, sum } from "./format.js";
 import { actions, databaseFailures, empty, heading, load, pill, table, verbatim } from "./widgets.js";
 
 /** @import { HalfList, HalfMessage, Page, Transaction, TransactionList } from "./types.js" */
@@ -54,15 +54,6 @@ function transactionActions({ id, state }, refresh) {
 }
 
 /**
- * @param {number} shown
- * @param {(number | undefined)[]} totals
- */
-function overflow(shown, totals) {
-  const total = sum(totals.map((each) => each ?? 0));
-  return total > shown && h("p", { class: "muted" }, `These are the oldest ${shown} of ${count(total)}.`);
-}
-
-/**
  * @param {HalfList} list
  * @param {() => void} refresh
  */
@@ -77,18 +68,15 @@ function halves({ half, databases }, refresh) {
       [
         ["Id", (row) => verbatim(row.id)],
         ["Topic", (row) => verbatim(row.topic)],
-        ["State", (row) => pill(row.state, row.state === "stuck" ? "bad" : "warn")],
+        ["State", (row) => pill(row.state, row.state === "unanswered" ? "bad" : "warn")],
         ["Age", (row) => duration(row.age_seconds), "short"],
-        ["Checks", (row) => count(row.checks), "number"],
+        ["Check", (row) => `${row.check}, ${counted(row.checks, "attempt")}`],
         ["Last error", (row) => verbatim(row.last_error), "wide"],
         ["Actions", (row) => halfActions(row, refresh), "actions"],
       ],
       half,
     ),
-    overflow(
-      half.length,
-      databases.map((each) => each.undecided),
-    ),
+    databases.some((each) => each.next) && h("p", { class: "muted" }, "There are more: see outboxd half list."),
   ];
 }
 
@@ -98,6 +86,7 @@ function halves({ half, databases }, refresh) {
  */
 function transactions({ transactions: rows, databases }, refresh) {
   const failures = databaseFailures(databases);
+  const total = sum(databases.map((each) => each.unfinished ?? 0));
   if (rows.length === 0)
     return failures.length > 0 ? failures : [empty("No unfinished transactions", "No branch is left prepared.")];
   return [
@@ -115,10 +104,7 @@ function transactions({ transactions: rows, databases }, refresh) {
       ],
       rows,
     ),
-    overflow(
-      rows.length,
-      databases.map((each) => each.unfinished),
-    ),
+    total > rows.length && h("p", { class: "muted" }, `These are the oldest ${rows.length} of ${count(total)}.`),
   ];
 }
 

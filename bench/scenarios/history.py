@@ -13,6 +13,7 @@ from ..nginx import deliveries
 from ..trial import Bench, Trial
 
 ROWS = 10_000_000
+OLDEST_KEY = "old-0"
 RECONCILED_ROWS = 10_000
 
 # Copies of the log's first row, each with a key of its own, too young to be archived during the measurement.
@@ -27,14 +28,20 @@ COPY_FIRST_ROW = """
 def measure(bench: Bench) -> Iterator[Figure]:
     count = bench.size(ROWS)
     with Trial(bench) as trial:
-        database, nginx = trial.fresh_database(), trial.nginx()
-        trial.write_routes(database, {ROUTE: {"http": {"url": nginx.url}}})
-        workload.enqueue(database, 1, keys=1, key_prefix="old-")
-        trial.outboxd.run("run", "--drain")
-        [oldest] = deliveries(nginx, 1)
-        _multiply(database, count)
-        yield from measure_burden(bench, database, f"{count:,} rows in log and archive", oldest.id, "old-0")
+        database, oldest_id = with_history(trial, count)
+        yield from measure_burden(bench, database, f"{count:,} rows in log and archive", oldest_id, OLDEST_KEY)
         yield _reconcile(bench, trial, database, count)
+
+
+def with_history(trial: Trial, count: int) -> tuple[Database, str]:
+    """A database that has delivered that many messages, and the id of the first."""
+    database, nginx = trial.fresh_database(), trial.nginx()
+    trial.write_routes(database, {ROUTE: {"http": {"url": nginx.url}}})
+    workload.enqueue(database, 1, keys=1, key_prefix="old-")
+    trial.outboxd.run("run", "--drain")
+    [oldest] = deliveries(nginx, 1)
+    _multiply(database, count)
+    return database, oldest.id
 
 
 def _reconcile(bench: Bench, trial: Trial, database: Database, count: int) -> Figure:

@@ -115,3 +115,25 @@ tests:
         exp_alerts:
           - exp_labels: {database: shop, severity: warning}
             exp_annotations: {summary: "Database shop has messages that no route takes."}
+
+  - interval: 1m
+    input_series:
+      - {series: 'outboxd_half_unanswered_messages{database="shop"}', values: 0x4 3x5}
+    alert_rule_test:
+      - {alertname: OutboxdHalfMessagesUnanswered, eval_time: 4m}
+      - alertname: OutboxdHalfMessagesUnanswered
+        eval_time: 5m
+        exp_alerts:
+          - exp_labels: {database: shop, severity: warning}
+            exp_annotations: {summary: "Half messages in shop need an operator's decision."}
+
+  - interval: 1m
+    input_series:
+      - {series: 'outboxd_transaction_oldest_age_seconds{database="shop"}', values: 0+60x9}
+    alert_rule_test:
+      - {alertname: OutboxdTransactionInDoubt, eval_time: 2m}
+      - alertname: OutboxdTransactionInDoubt
+        eval_time: 3m
+        exp_alerts:
+          - exp_labels: {database: shop, severity: critical}
+            exp_annotations: {summary: "A transaction logged in shop has not finished, and may hold locks."}

@@ -63,3 +63,13 @@ groups:
         expr: max by (database) (outboxd_unrouted_messages) > 0
         labels: {severity: warning}
         annotations: {summary: "Database {{ $labels.database }} has messages that no route takes."}
+
+      - alert: OutboxdHalfMessagesUnanswered
+        expr: max by (database) (outboxd_half_unanswered_messages) > 0
+        labels: {severity: warning}
+        annotations: {summary: "Half messages in {{ $labels.database }} need an operator's decision."}
+
+      - alert: OutboxdTransactionInDoubt
+        expr: max by (database) (outboxd_transaction_oldest_age_seconds) > 120
+        labels: {severity: critical}
+        annotations: {summary: "A transaction logged in {{ $labels.database }} has not finished, and may hold locks."}

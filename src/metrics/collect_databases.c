@@ -35,7 +35,8 @@ static double field_of(const Exposition *out, const Result *object)
 
 static void add_field(Exposition *out, const char *database, const Sample *sample)
 {
-    exposition_add(out, LABELS(database), field_of(out, sample->entry));
+    if (json_object_object_get_ex(sample->entry, out->metric->field, NULL))
+        exposition_add(out, LABELS(database), field_of(out, sample->entry));
 }
 
 static void add_route_fields(Exposition *out, const char *database, const Sample *sample)

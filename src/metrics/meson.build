@@ -9,5 +9,6 @@ metrics_dep = declare_dependency(
     'metrics.c',
     'monitor.c',
     'sampler.c',
+    'undecided.c',
     dependencies: metrics_deps),
   dependencies: metrics_deps)

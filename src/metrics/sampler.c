@@ -1,6 +1,7 @@
 #include "metrics/sampler.h"
 
 #include "metrics/flow.h"
+#include "metrics/undecided.h"
 #include "ops/databases.h"
 #include "ops/status.h"
 
@@ -53,7 +54,8 @@ static Sample *read_sample(const Sampler *sampler, Db *db, Report **last)
     g_autoptr(GError) error = NULL;
     result_set_text(entry, "name", sampler->database->name);
     *last = status_read(db, sampler->config, sampler->database, entry, &error);
-    if (*last == NULL || !flow_set_rates(db, earlier, *last, entry, &error))
+    if (*last == NULL || !flow_set_rates(db, earlier, *last, entry, &error) ||
+        !undecided_read(db, sampler->config, sampler->database, entry, &error))
         return sample_new(NULL, error->message, began_at_us);
     return sample_new(g_steal_pointer(&entry), NULL, began_at_us);
 }

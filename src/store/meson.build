@@ -13,6 +13,7 @@ store_dep = declare_dependency(
     'enqueue.c',
     'erasure.c',
     'half.c',
+    'half_count.c',
     'half_queues.c',
     'half_removal.c',
     'id_list.c',

@@ -19,11 +19,16 @@ def browser():
 def page(browser, api):
     """It must have no uncaught error, break no rule of the policy, and ask nothing of another server."""
     faults = []
+
+    def note_complaint(line):
+        if line.type == "error" and not line.text.startswith("Failed to load resource"):
+            faults.append(line.text)
+
     with browser.new_context(viewport={"width": 1280, "height": 800}) as context:
         context.set_default_timeout(TIMEOUT_SECONDS * 1000)
         page = context.new_page()
         page.on("pageerror", faults.append)
-        page.on("console", lambda line: line.text.startswith("Failed to load resource") or faults.append(line.text))
+        page.on("console", note_complaint)
         page.on("request", lambda request: request.url.startswith(api.url + "/") or faults.append(request.url))
         yield page
     assert faults == []
