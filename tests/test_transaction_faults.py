@@ -200,7 +200,7 @@ def test_sweep_ends_its_own_orphans_and_no_others(transfers):
         prepare_by_hand(transfers.b, name, f"UPDATE account SET amount = 0 WHERE id = {account}")
     try:
         coordinator.relay.wait_for_log("ended a branch that was left behind, as aborted", len(own))
-        assert transfers.prepared() == []
+        wait_until(lambda: not transfers.prepared(), "the sweep")
         assert set(foreign) <= set(prepared_in(transfers.b))
         assert transfers.b.query("SELECT id FROM account WHERE amount = 0") == []
     finally:
@@ -214,7 +214,7 @@ def test_branch_in_doubt_alerts_until_it_ends_or_is_abandoned(transfers, service
     service.replies["commit"] = 500
     alerting = {"alerts": {"ops": {"webhook": {"url": channel.url}}}, "alert_after": {"transaction_in_doubt": "1s"}}
     coordinator = transfers.start(top_level=alerting)
-    assert [coordinator.run(each)["finished"] for each in ("first", "second")] == [False] * 2
+    assert [coordinator.run(each)["finished"] for each in ("first", "second", "first")] == [False] * 3
     assert channel.wait_for_alert(kind="transaction_in_doubt")["command"] == "outboxd transaction list"
     listed = outboxd.run("transaction", "list", "--json").json()["transactions"]
     assert [(each["id"], each["last_error"]) for each in listed] == [

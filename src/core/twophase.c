@@ -50,7 +50,7 @@ bool twophase_is_overdue(const TwoPhase *machine)
 
 void twophase_logged(TwoPhase *machine)
 {
-    machine->writing = false;
+    machine->writing = machine->repeating = false;
     machine->phase = PHASE_PREPARING;
 }
 
@@ -58,6 +58,7 @@ void twophase_logged(TwoPhase *machine)
 void twophase_repeated(TwoPhase *machine, TxnState logged)
 {
     machine->writing = false;
+    machine->repeating = true;
     machine->decision = logged;
     machine->until_tick = true;
     if (logged != TXN_UNDECIDED || twophase_is_overdue(machine))
@@ -156,7 +157,7 @@ static TwoPhaseStep next_to_end(TwoPhase *machine)
 TwoPhaseStep twophase_next(TwoPhase *machine)
 {
     advance(machine);
-    bool finished = machine->decision != TXN_UNDECIDED && machine->ended == machine->asked;
+    bool finished = !machine->repeating && machine->decision != TXN_UNDECIDED && machine->ended == machine->asked;
     /* Not at the decision, so that a caller who is told of a commit can read what it wrote. */
     if (!machine->answered && (machine->phase > PHASE_ENDING || twophase_is_overdue(machine))) {
         machine->answered = true;

@@ -62,7 +62,7 @@ typedef struct {
     uint32_t all, in_turn;                                       /* sets of branches */
     uint32_t asked, locked, voted, agreed, told, replied, ended; /* and how far each has come */
     TxnState wish, decision, verdict;
-    bool recovering, writing, until_tick, answered;
+    bool recovering, repeating, writing, until_tick, answered;
 } TwoPhase;
 
 /* For a caller. The first `in_turn` branches may wait for locks; the others start at once. */

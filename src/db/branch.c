@@ -6,6 +6,7 @@
 #include "db/driver.h"
 
 #define XA_PART_BYTES 64
+#define DETACHING_US (200 * MILLISECOND)
 
 static const DbQuery LIST = {
     .postgres = "SELECT gid FROM pg_prepared_xacts WHERE database = current_database()",
@@ -13,6 +14,7 @@ static const DbQuery LIST = {
 };
 #define XA_RECOVER_DATA 3 /* the column with both parts of the id, joined */
 
+static const DbQuery HOLDER = {.mysql = "SELECT IS_USED_LOCK($1)"};
 static const DbQuery CAPACITY = {.postgres = "SELECT CAST(current_setting('max_prepared_transactions') AS INTEGER)"};
 
 static bool is_mysql(const Db *db)
@@ -81,13 +83,29 @@ GPtrArray *db_branch_list(Db *db, GError **error)
     return names;
 }
 
-/* MySQL also calls a branch unknown while it is attached to another connection. */
-static bool is_unlisted(Db *db, const char *name, GError **error)
+static bool is_listed(Db *db, const char *name, bool *listed, GError **error)
 {
     g_autoptr(GPtrArray) names = db_branch_list(db, error);
-    return names != NULL &&
-           (!g_ptr_array_find_with_equal_func(names, name, g_str_equal, NULL) ||
-            db_fail(error, DB_ERROR_CONFLICT, "the branch is still attached to the connection that prepared it", NULL));
+    *listed = names != NULL && g_ptr_array_find_with_equal_func(names, name, g_str_equal, NULL);
+    return names != NULL;
+}
+
+static bool fail_as_attached(GError **error)
+{
+    return db_fail(error, DB_ERROR_CONFLICT, "the branch is still attached to the connection that prepared it", NULL);
+}
+
+/*
+ * While a session closes, MariaDB offers its branch to others a moment before InnoDB does. An XA COMMIT in between
+ * succeeds, commits nothing, and hides the branch until the server restarts. So the session must have gone a while ago.
+ */
+static bool await_detachment(Db *db, const char *name, GError **error)
+{
+    g_autoptr(DbRows) holder = db_run(db, &HOLDER, DB_ARGS(db_text(name)), error);
+    if (holder == NULL || !db_rows_is_null(holder, 0, 0))
+        return holder != NULL && fail_as_attached(error);
+    g_usleep(DETACHING_US);
+    return true;
 }
 
 static bool run_ending(Db *db, const char *name, bool commit, GError **error)
@@ -101,19 +119,27 @@ static bool run_ending(Db *db, const char *name, bool commit, GError **error)
     if (db_run_verbatim(db, sql, &failure) || g_str_has_suffix(failure->message, "(SQLSTATE 42704)") ||
         g_str_has_suffix(failure->message, "(MySQL error 1402)"))
         return true;
+    /* A branch is also unknown while it is attached to another connection. */
+    bool listed = false;
     if (g_str_has_suffix(failure->message, "(MySQL error 1397)"))
-        return is_unlisted(db, name, error);
+        return is_listed(db, name, &listed, error) && (!listed || fail_as_attached(error));
     g_propagate_error(error, g_steal_pointer(&failure));
     return false;
+}
+
+static bool end_from_elsewhere(Db *db, const char *name, bool commit, GError **error)
+{
+    bool listed = true;
+    if (is_mysql(db) && !is_listed(db, name, &listed, error))
+        return false;
+    return !listed ||
+           ((!db->keeps_branches || await_detachment(db, name, error)) && run_ending(db, name, commit, error));
 }
 
 bool db_branch_end(Db *db, const char *name, bool commit, GError **error)
 {
     bool held = db->holds_branch;
-    /* Connecting again at once would meet the server while it is still detaching the branch. */
-    bool ended = held && !db->driver->is_alive(db)
-                     ? db_fail(error, DB_ERROR_UNAVAILABLE, "lost the connection that prepared the branch", NULL)
-                     : run_ending(db, name, commit, error);
+    bool ended = held ? run_ending(db, name, commit, error) : end_from_elsewhere(db, name, commit, error);
     db->holds_branch = false;
     if ((held && !ended) || db->carried_large_data)
         db_hang_up(db);

@@ -138,7 +138,7 @@ static bool start_call(Db *db, GError **error)
 static bool ensure_connected(Db *db, GError **error)
 {
     bool leader_moved = db->leader != NULL && db->leader->connection_count != db->leader_connection;
-    if (db->in_transaction || (db->connected && !leader_moved && db->driver->is_alive(db)))
+    if (db->in_transaction || db->holds_branch || (db->connected && !leader_moved && db->driver->is_alive(db)))
         return true;
     disconnect(db);
     if (leader_moved) {

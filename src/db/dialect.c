@@ -48,6 +48,13 @@ static const Phrase PHRASES[] = {
         "(msg_key = $1 AND octet_length(msg_key) = octet_length($1))",
         "(msg_key IN ($1, CAST($1 AS BLOB)))",
     },
+    /* A list of numbers with commas between them, so that the statement's text does not change with the numbers. */
+    {
+        "attempt_in_$2",
+        "attempt = ANY (CAST((SELECT CAST(string_to_array($2, ',') AS BIGINT[])) AS BIGINT[]))",
+        "FIND_IN_SET(attempt, $2)",
+        "instr(',' || $2 || ',', ',' || attempt || ',')",
+    },
     {"instr", "strpos", "INSTR", "instr"},
     {"greatest", "greatest", "GREATEST", "max"},
     {

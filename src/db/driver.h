@@ -67,8 +67,9 @@ struct Db {
     bool carried_large_data;
     bool in_transaction;
     bool for_branches;
-    bool holds_branch;  /* a prepared one may be attached to this connection */
-    const char *branch; /* as an SQL literal, while the transaction is one: `commit` then only prepares it */
+    bool keeps_branches; /* a prepared one stays attached to its session, as on MariaDB */
+    bool holds_branch;   /* a prepared one may be attached to this connection */
+    const char *branch;  /* as an SQL literal, while the transaction is one: `commit` then only prepares it */
     int64_t branch_deadline_us;
     Explanation *explanation;  /* during db_plan */
     GError *transaction_error; /* the first failure in this transaction */

@@ -36,6 +36,7 @@ typedef struct {
     int64_t lock_wait_s; /* what the session is set to */
     bool spoiled;        /* a setting could not be put back, so the connection must not be used again */
     char *mark;          /* the name of a lock that only our latest session holds, or NULL */
+    char *locked_branch; /* that of the latest branch, or NULL */
 } My;
 
 static DbError classify(unsigned code)
@@ -250,16 +251,34 @@ static bool run_xa(Db *db, const char *verb, GError **error)
     return run_text(db, sql, NULL, error);
 }
 
-/* Two statements in one round trip. */
-static bool prepare_branch(Db *db, GError **error)
+/* In one round trip. */
+static bool run_pair(Db *db, const char *sql, GError **error)
 {
     MYSQL *connection = ((My *)db->state)->connection;
-    g_autofree char *sql = g_strconcat("XA END ", db->branch, ";XA PREPARE ", db->branch, NULL);
     if (!run_text(db, sql, NULL, error))
         return false;
     int failed = 0;
     MY_AWAIT(db, connection, &failed, mysql_next_result, connection);
     return failed == 0 || fail(db, NULL, error);
+}
+
+/* On MariaDB, a lock with the branch's name tells others that its session is still there: see db/branch.c. */
+static bool begin_branch(Db *db, GError **error)
+{
+    My *my = db->state;
+    if (!db->keeps_branches)
+        return run_xa(db, "START", error);
+    g_autofree char *former = g_steal_pointer(&my->locked_branch);
+    my->locked_branch = g_strdup(db->branch);
+    g_autofree char *sql = g_strdup_printf("DO RELEASE_LOCK(CONCAT(%s)), GET_LOCK(CONCAT(%s), 0);XA START %s",
+                                           former != NULL ? former : db->branch, db->branch, db->branch);
+    return run_pair(db, sql, error);
+}
+
+static bool prepare_branch(Db *db, GError **error)
+{
+    g_autofree char *sql = g_strconcat("XA END ", db->branch, ";XA PREPARE ", db->branch, NULL);
+    return run_pair(db, sql, error);
 }
 
 /* After a deadlock the branch has ended already. */
@@ -276,14 +295,15 @@ static bool set_up_for_branches(Db *db, GError **error)
     int failed = 0;
     MY_AWAIT(db, connection, &failed, mysql_set_server_option, connection, MYSQL_OPTION_MULTI_STATEMENTS_ON);
     int limit_s = (int)DB_BRANCH_IDLE_LIMIT_S(db);
-    g_autofree char *sql = g_strdup_printf("SET wait_timeout = %d, net_read_timeout = %d, net_write_timeout = %d",
+    g_autofree char *sql = g_strdup_printf("SET wait_timeout = %d, net_read_timeout = %d, net_write_timeout = %d"
+                                           " /*!80029 , xa_detach_on_prepare = ON */",
                                            limit_s, limit_s, limit_s);
     return failed ? fail(db, NULL, error) : run_text(db, sql, NULL, error);
 }
 
 static bool my_begin(Db *db, GError **error)
 {
-    return db->branch != NULL ? run_xa(db, "START", error) : run_text(db, BEGIN_SQL, NULL, error);
+    return db->branch != NULL ? begin_branch(db, error) : run_text(db, BEGIN_SQL, NULL, error);
 }
 
 static bool end_transaction(Db *db, const char *command, GError **error)
@@ -316,6 +336,7 @@ static void my_release(Db *db)
     My *my = db->state;
     my_target_clear(&my->target);
     g_free(my->mark);
+    g_free(my->locked_branch);
 }
 
 /*
@@ -346,7 +367,7 @@ static bool my_connect(Db *db, GError **error)
         return false;
     if (db->mode == DB_OPEN_FOR_USERS)
         replace_former_session(db);
-    db->runs_blocks = mariadb_connection(my->connection) != 0;
+    db->runs_blocks = db->keeps_branches = mariadb_connection(my->connection) != 0;
     return run_text(db, db->mode == DB_OPEN_FOR_USERS ? USERS_SESSION_SQL : OWN_SESSION_SQL, NULL, error) &&
            run_text(db, READ_COMMITTED_SQL, NULL, error) && (!db->for_branches || set_up_for_branches(db, error));
 }

@@ -3,12 +3,14 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "store/id_list.h"
+
 #define INTO "INTO outbox_transaction (id, attempt, name, request_hash, participants, due_after) VALUES $1"
 #define SELECT_RECORDS                                                                                         \
     "SELECT id, attempt, name, request_hash, participants, state, reason, last_error, created_at, due_after, " \
     "finished_at, {now} FROM outbox_transaction "
 /* Attempts are random, so one never matches under another's id. */
-#define THESE_ATTEMPTS " WHERE id IN ($1) AND attempt IN ($2)"
+#define THESE_ATTEMPTS " WHERE id $1 AND {attempt_in_$2}"
 #define THIS_ATTEMPT " WHERE id = $1 AND attempt = $2"
 #define EXPIRED "finished_at BETWEEN 1 AND {now} - $1 ORDER BY finished_at LIMIT " G_STRINGIFY(TXN_BATCH_ROWS)
 
@@ -27,7 +29,7 @@ static const DbQuery PURGE = {
                 "AND id = ANY (ARRAY(SELECT id FROM outbox_transaction WHERE " EXPIRED "))",
     .mysql = "DELETE FROM outbox_transaction WHERE " EXPIRED,
 };
-static const DbQuery READ = {SELECT_RECORDS "WHERE id IN ($1)"};
+static const DbQuery READ = {SELECT_RECORDS "WHERE id $1"};
 static const DbQuery UNFINISHED = {SELECT_RECORDS "WHERE finished_at = 0 ORDER BY created_at LIMIT $1"};
 static const DbQuery DUE = {SELECT_RECORDS "WHERE finished_at = 0 AND created_at + due_after <= {now} "
                                            "ORDER BY created_at + due_after LIMIT $1"};
@@ -55,11 +57,6 @@ void txn_record_free(TxnRecord *record)
     g_free(record);
 }
 
-static GArray *args_new(size_t reserved)
-{
-    return g_array_set_size(g_array_new(true, true, sizeof(DbArg)), (guint)reserved); /* zeros are DB_ARG_END */
-}
-
 static void add_argument(GString *sql, GArray *args, const char *separator, DbArg arg)
 {
     g_array_append_val(args, arg);
@@ -69,7 +66,7 @@ static void add_argument(GString *sql, GArray *args, const char *separator, DbAr
 int64_t txn_log_insert(Db *db, const TxnRecord *const *records, size_t count, GError **error)
 {
     g_autoptr(GString) values = g_string_new(NULL);
-    g_autoptr(GArray) args = args_new(1);
+    g_autoptr(GArray) args = g_array_set_size(g_array_new(true, true, sizeof(DbArg)), 1); /* zeros are DB_ARG_END */
     for (size_t i = 0; i < count; i++) {
         const TxnRecord *record = records[i];
         add_argument(values, args, i == 0 ? "(" : "),(", db_text(record->id));
@@ -83,48 +80,34 @@ int64_t txn_log_insert(Db *db, const TxnRecord *const *records, size_t count, GE
     return db_change(db, &INSERT, &g_array_index(args, DbArg, 0), error);
 }
 
-/* The arguments of a query whose $1 lists ids and whose $2 lists attempts. */
-typedef struct {
-    GString *ids, *attempts;
-    GArray *args;
-} Selection;
-
-static void selection_clear(Selection *selection)
+static GPtrArray *ids_of(const TxnRecord *const *records, size_t count)
 {
-    g_string_free(selection->ids, true);
-    g_string_free(selection->attempts, true);
-    g_array_unref(selection->args);
+    GPtrArray *ids = g_ptr_array_sized_new((guint)count);
+    for (size_t i = 0; i < count; i++)
+        g_ptr_array_add(ids, records[i]->id);
+    return ids;
 }
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Selection, selection_clear)
 
-static DbArg *select_records(Selection *selection, const TxnRecord *const *records, size_t count)
+static int64_t change_attempts(Db *db, const DbQuery *query, const TxnRecord *const *records, size_t count,
+                               TxnState state, const char *reason, GError **error)
 {
-    *selection = (Selection){g_string_new(NULL), g_string_new(NULL), args_new(4)};
-    for (size_t i = 0; i < count; i++) {
-        add_argument(selection->ids, selection->args, i == 0 ? "" : ",", db_text(records[i]->id));
-        add_argument(selection->attempts, selection->args, i == 0 ? "" : ",", db_int(records[i]->attempt));
-    }
-    DbArg *args = &g_array_index(selection->args, DbArg, 0);
-    args[0] = db_sql(selection->ids->str);
-    args[1] = db_sql(selection->attempts->str);
-    args[2] = args[3] = db_null();
-    return args;
+    g_autoptr(GPtrArray) ids = ids_of(records, count);
+    g_autoptr(GPtrArray) attempts = g_ptr_array_new_null_terminated((guint)count, g_free, true);
+    for (size_t i = 0; i < count; i++)
+        g_ptr_array_add(attempts, g_strdup_printf("%" PRId64, records[i]->attempt));
+    g_autofree char *joined = g_strjoinv(",", (char **)attempts->pdata);
+    return id_list_change(db, query, ids, DB_ARGS(db_text(joined), db_int(state), db_text(reason)), error);
 }
 
 int64_t txn_log_decide(Db *db, const TxnRecord *const *records, size_t count, TxnState state, const char *reason,
                        GError **error)
 {
-    g_auto(Selection) selection;
-    DbArg *args = select_records(&selection, records, count);
-    args[2] = db_int(state);
-    args[3] = db_text(reason);
-    return db_change(db, &DECIDE, args, error);
+    return change_attempts(db, &DECIDE, records, count, state, reason, error);
 }
 
 int64_t txn_log_finish(Db *db, const TxnRecord *const *records, size_t count, GError **error)
 {
-    g_auto(Selection) selection;
-    return db_change(db, &FINISH, select_records(&selection, records, count), error);
+    return change_attempts(db, &FINISH, records, count, TXN_UNDECIDED, NULL, error);
 }
 
 int64_t txn_log_postpone(Db *db, const TxnRecord *record, int64_t pause_us, bool reopen, GError **error)
@@ -145,9 +128,10 @@ int64_t txn_log_purge(Db *db, int64_t age_us, GError **error)
     return db_change(db, &PURGE, DB_ARGS(db_int(age_us)), error);
 }
 
-static GPtrArray *read_records(Db *db, const DbQuery *query, const DbArg *args, GError **error)
+/* Takes the rows, which may be NULL. */
+static GPtrArray *records_of(DbRows *taken)
 {
-    g_autoptr(DbRows) rows = db_run(db, query, args, error);
+    g_autoptr(DbRows) rows = taken;
     if (rows == NULL)
         return NULL;
     GPtrArray *records = g_ptr_array_new_with_free_func((GDestroyNotify)txn_record_free);
@@ -175,18 +159,18 @@ static GPtrArray *read_records(Db *db, const DbQuery *query, const DbArg *args, 
 
 GPtrArray *txn_log_read(Db *db, const TxnRecord *const *records, size_t count, GError **error)
 {
-    g_auto(Selection) selection;
-    return read_records(db, &READ, select_records(&selection, records, count), error);
+    g_autoptr(GPtrArray) ids = ids_of(records, count);
+    return records_of(id_list_run(db, &READ, ids, NULL, error));
 }
 
 GPtrArray *txn_log_unfinished(Db *db, bool only_due, int64_t limit, GError **error)
 {
-    return read_records(db, only_due ? &DUE : &UNFINISHED, DB_ARGS(db_int(limit)), error);
+    return records_of(db_run(db, only_due ? &DUE : &UNFINISHED, DB_ARGS(db_int(limit)), error));
 }
 
 bool txn_log_find(Db *db, const char *id, TxnRecord **found, GError **error)
 {
-    g_autoptr(GPtrArray) records = read_records(db, &READ, DB_ARGS(db_sql("$2"), db_text(id)), error);
+    g_autoptr(GPtrArray) records = records_of(db_run(db, &READ, DB_ARGS(db_sql("= $2"), db_text(id)), error));
     *found = records != NULL && records->len > 0 ? g_ptr_array_steal_index(records, 0) : NULL;
     return records != NULL;
 }

@@ -10,7 +10,7 @@
 #define RECOVERY_AFTER_US SECOND /* past the timeout, so that a live coordinator usually gets there first */
 #define LAST_EFFORT_US SECOND
 #define PENDING_BYTES ((int64_t)(16 * MIB))
-#define DATABASE_ENDERS 2
+#define DATABASE_ENDERS 8
 
 static void tick(Coordinator *coordinator, int64_t now_us)
 {

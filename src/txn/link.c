@@ -11,8 +11,7 @@ struct Link {
     const Participant *participant;
     Db *db;
     HttpCaller *caller;
-    GError *defect;          /* why it has neither */
-    GHashTable *check_at_us; /* by program */
+    GError *defect; /* why it has neither */
     bool untidy;
 };
 
@@ -20,7 +19,6 @@ Link *link_new(const Participant *participant, int64_t timeout_us)
 {
     Link *link = g_new0(Link, 1);
     link->participant = participant;
-    link->check_at_us = g_hash_table_new(NULL, NULL);
     if (participant->callee != NULL)
         link->caller = http_caller_new();
     else
@@ -32,7 +30,6 @@ void link_free(Link *link)
 {
     g_clear_pointer(&link->caller, http_caller_free);
     g_clear_error(&link->defect);
-    g_hash_table_unref(link->check_at_us);
     db_free(link->db);
     g_free(link);
 }
@@ -84,27 +81,27 @@ static bool run_statements(Db *db, void *data, GError **error)
 {
     Attempt *attempt = data;
     const BranchWork *work = attempt->work;
-    if (!program_run(work->program, db, &work->params, 1, error))
+    if (!program_run(work->plan->programs[work->name.number], db, &work->params, 1, error))
         return false;
     attempt->locked = true;
     return work->locked(work->data) || outbox_fail(error, OUTBOX_ERROR_FAILED, "the transaction has been aborted");
 }
 
-static bool is_fit_for(Link *link, const Program *program, GError **error)
+static bool is_fit_for(Link *link, const Plan *plan, size_t branch, GError **error)
 {
     int64_t now_us = g_get_monotonic_time();
-    if (now_us < (int64_t)GPOINTER_TO_SIZE(g_hash_table_lookup(link->check_at_us, program)))
+    if (now_us < plan->check_at_us[branch])
         return true;
-    if (!is_usable(link, error) || !db_branch_check(link->db, error) || !program_check_tables(program, link->db, error))
+    if (!db_branch_check(link->db, error) || !program_check_tables(plan->programs[branch], link->db, error))
         return false;
-    g_hash_table_insert(link->check_at_us, (void *)program, GSIZE_TO_POINTER(now_us + CHECK_EVERY_US));
+    plan->check_at_us[branch] = now_us + CHECK_EVERY_US;
     return true;
 }
 
 /* The loser of a deadlock within one database tries again, since an abort is final for the caller's id. */
 static DbBranchFate prepare_in_database(Link *link, const BranchWork *work, GError **error)
 {
-    if (!is_fit_for(link, work->program, error))
+    if (!is_usable(link, error) || !is_fit_for(link, work->plan, work->name.number, error))
         return DB_BRANCH_UNDONE;
     char name[BRANCH_NAME_SIZE];
     branch_name_format(work->name, name);
@@ -128,7 +125,7 @@ DbBranchFate link_prepare(Link *link, const BranchWork *work, GError **error)
     DbBranchFate fate = DB_BRANCH_UNKNOWN;
     if (link->caller == NULL)
         fate = prepare_in_database(link, work, error);
-    else if (call(link, "prepare", work->name, work->definition, work->params->payload.data, error))
+    else if (call(link, "prepare", work->name, work->plan->name, work->params->payload.data, error))
         fate = DB_BRANCH_PREPARED;
     labelled(link, fate == DB_BRANCH_PREPARED, error);
     return fate;

@@ -14,8 +14,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Link, link_free)
 
 typedef struct {
     BranchName name;
-    const char *definition;
-    const Program *program; /* NULL for a service */
+    const Plan *plan;
     const Message *params;
     int64_t deadline_us;
     bool (*locked)(void *data); /* a database's statements have run; false if there is no point in preparing */

@@ -17,6 +17,7 @@ static void participant_free(void *data)
 static void plan_free(void *plan)
 {
     g_free(((Plan *)plan)->labels);
+    g_free(((Plan *)plan)->check_at_us);
     g_free(plan);
 }
 
@@ -79,6 +80,7 @@ static bool add_plan(Participants *participants, const DefinitionConfig *definit
 {
     Plan *plan = g_new0(Plan, 1);
     plan->name = definition->name;
+    plan->check_at_us = g_new0(_Atomic int64_t, definition->branches->len);
     g_hash_table_insert(participants->plans, definition->name, plan);
     g_autoptr(GPtrArray) branches = g_ptr_array_new();
     g_ptr_array_extend(branches, definition->branches, NULL, NULL);

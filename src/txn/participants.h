@@ -21,7 +21,8 @@ typedef struct {
     size_t databases; /* they come first, in the order that all plans take their locks in */
     const Participant *participants[TWOPHASE_MAX_BRANCHES];
     const Program *programs[TWOPHASE_MAX_BRANCHES];
-    char *labels; /* one a line */
+    char *labels;                 /* one a line */
+    _Atomic int64_t *check_at_us; /* for each branch, when to see again that its database is fit for it */
 } Plan;
 
 typedef struct {

@@ -66,13 +66,9 @@ static void prepare_now(void *data, Worker *worker)
     Run *run = branch->run;
     GMutex *lock = &run->coordinator->lock;
     bool in_database = branch->participant->callee == NULL;
-    BranchWork work = {name_of(branch),
-                       run->record->name,
-                       run->plan->programs[number_of(branch)],
-                       &run->params,
-                       run->started_us + run->coordinator->settings->timeout_us,
-                       note_locks,
-                       branch};
+    BranchWork work = {name_of(branch), run->plan,
+                       &run->params,    run->started_us + run->coordinator->settings->timeout_us,
+                       note_locks,      branch};
     g_autoptr(GError) error = NULL;
     g_mutex_unlock(lock);
     DbBranchFate fate = link_prepare(worker->link, &work, &error);

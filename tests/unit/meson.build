@@ -7,6 +7,7 @@ unit_tests = {
   'http': http_dep,
   'sink': sink_dep,
   'apply': apply_dep,
+  'branch_name': core_dep,
   'config': config_dep,
   'db': db_dep,
   'db_schema': store_dep,
