@@ -92,9 +92,10 @@ screenshot: build
 # SEEDS is one seed or a range: make sim SEEDS=17 ARGS=--trace
 SEEDS ?= 1-5000
 sim:
-	$(call compile,build-sim,tests/sim/sim tests/sim/half/sim)
+	$(call compile,build-sim,tests/sim/sim tests/sim/half/sim tests/sim/twophase/sim-twophase)
 	build-sim/tests/sim/sim $(ARGS) $(SEEDS)
 	build-sim/tests/sim/half/sim $(ARGS) $(SEEDS)
+	build-sim/tests/sim/twophase/sim-twophase $(ARGS) $(SEEDS)
 
 sim-mutants:
 	$(call compile,build-sim,sim-mutants)

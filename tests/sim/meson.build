@@ -48,4 +48,5 @@ foreach name, mutation : mutations
   catches += run_target('catch-' + name, command: [mutant, '--expect', mutation[3], '1-2000'])
 endforeach
 subdir('half')
+subdir('twophase')
 alias_target('sim-mutants', catches)
