@@ -16,7 +16,12 @@ T = TypeVar("T")
 
 # Otherwise the products' defaults. A run fits in memory, and no checkpoint falls on one contender by chance.
 SERVER_SETTINGS = {
-    "postgres": {"shared_buffers": "512MB", "max_wal_size": "8GB", "checkpoint_timeout": "1h"},
+    "postgres": {
+        "shared_buffers": "512MB",
+        "max_wal_size": "8GB",
+        "checkpoint_timeout": "1h",
+        "max_prepared_transactions": 150,
+    },
     "mariadb": {"innodb_buffer_pool_size": "512M", "innodb_log_file_size": "1G"},
 }
 

@@ -19,6 +19,7 @@ from . import (
     retries,
     rocketmq,
     transfers,
+    two_phase,
 )
 
 SCENARIOS = {
@@ -35,6 +36,7 @@ SCENARIOS = {
         many_routes,
         transfers,
         full_inbox,
+        two_phase,
         api_send,
         api_reads,
         console,
