@@ -1,6 +1,7 @@
 """What a scenario runs on: its servers, its options, and a clean place for each run."""
 
 import shutil
+import subprocess
 import sys
 import tempfile
 from collections.abc import Callable, Mapping
@@ -84,6 +85,12 @@ class Trial(Lab):
         nginx = Nginx(self.directory, failing_with)
         self._cleanup.callback(nginx.close)
         return nginx
+
+    def adopt(self, process: "subprocess.Popen[bytes]") -> int:
+        """Returns its id, and kills it at the end."""
+        self._cleanup.enter_context(process)
+        self._cleanup.callback(process.kill)
+        return process.pid
 
     def write_routes(self, database: Database, routes: Mapping[str, Any], **top_level: Any) -> None:
         self.outboxd.write_config({"databases": {"main": {"url": database.url}}, "routes": routes, **top_level})

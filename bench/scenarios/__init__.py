@@ -12,6 +12,7 @@ from . import (
     full_inbox,
     half_messages,
     history,
+    kafka,
     many_routes,
     outage,
     peers,
@@ -44,5 +45,6 @@ SCENARIOS = {
         half_messages,
         choosing,
         rocketmq,
+        kafka,
     ]
 }

@@ -6,7 +6,7 @@
  *    rebalance can repeat records, but can neither skip one nor let it overtake another.
  */
 #include <inttypes.h>
-#include <stdio.h>
+#include <pthread.h>
 #include <string.h>
 
 #include "core/error.h"
@@ -31,6 +31,7 @@ typedef struct {
 static const char *const DEFAULTS[] = {
     "session.timeout.ms", "10000", /* how long a dead instance keeps its partitions */
     "heartbeat.interval.ms", "1000",
+    "socket.timeout.ms", "15000",
     "auto.commit.interval.ms", "200",
     "isolation.level", "read_committed",
     "check.crcs", "true",
@@ -49,12 +50,13 @@ static rd_kafka_conf_t *conf_new(const KafkaFeedConfig *config, GError **error)
         "enable.auto.commit", "true",
         "auto.offset.reset", "earliest",
         "enable.partition.eof", "false",
+        "log.queue", "true", /* so that every callback comes from a poll */
         NULL};
     // clang-format on
     return kafka_conf_new(&config->cluster, DEFAULTS, fixed, error);
 }
 
-/* On the library's threads. Only its log tells that records were deleted unread, or that offsets are refused. */
+/* Only the library's log tells that records were deleted unread, or that offsets are refused. */
 static void take_log(const rd_kafka_t *client, int level, const char *facility, const char *text)
 {
     const Consumer *consumer = rd_kafka_opaque(client);
@@ -195,6 +197,7 @@ static bool join(Consumer *consumer, GError **error)
     if ((consumer->client = kafka_client_new(&config->cluster, RD_KAFKA_CONSUMER, conf, error)) == NULL)
         return false;
     rd_kafka_poll_set_consumer(consumer->client);
+    rd_kafka_set_log_queue(consumer->client, NULL);
     rd_kafka_topic_partition_list_t *topics = rd_kafka_topic_partition_list_new(0);
     for (char **topic = config->topics; *topic != NULL; topic++)
         rd_kafka_topic_partition_list_add(topics, *topic, RD_KAFKA_PARTITION_UA);
@@ -204,17 +207,39 @@ static bool join(Consumer *consumer, GError **error)
            outbox_fail(error, OUTBOX_ERROR_FAILED, "cannot subscribe: %s", rd_kafka_err2str(code));
 }
 
+static void *destroy(void *client)
+{
+    rd_kafka_destroy_flags(client, RD_KAFKA_DESTROY_F_NO_CONSUMER_CLOSE);
+    return NULL;
+}
+
+/* The library waits for a silent broker until its requests time out. It calls nothing of ours meanwhile. */
+static void dispose(rd_kafka_t *client)
+{
+    pthread_t thread = 0;
+    if (pthread_create(&thread, NULL, destroy, client) != 0) {
+        destroy(client);
+        return;
+    }
+    int64_t until_us = g_get_real_time() + CLOSE_US;
+    if (pthread_timedjoin_np(thread, NULL, &(struct timespec){until_us / SECOND, until_us % SECOND * 1000}) != 0)
+        pthread_detach(thread);
+}
+
 /* Commits the stored offsets and hands the partitions on, unless the broker is slow to answer. */
 static void leave(Consumer *consumer)
 {
     consumer->broken = true;
     rd_kafka_queue_t *queue = rd_kafka_queue_new(consumer->client);
     rd_kafka_error_destroy(rd_kafka_consumer_close_queue(consumer->client, queue));
-    for (int64_t until_us = g_get_monotonic_time() + CLOSE_US;
-         !rd_kafka_consumer_closed(consumer->client) && g_get_monotonic_time() < until_us;)
-        rd_kafka_queue_poll_callback(queue, POLL_MS / 10);
+    int64_t until_us = g_get_monotonic_time() + CLOSE_US;
+    while (!rd_kafka_consumer_closed(consumer->client) && g_get_monotonic_time() < until_us) {
+        /* Records may still come. They are left to the next owner. */
+        rd_kafka_message_t *message = rd_kafka_consume_queue(queue, POLL_MS / 10);
+        g_clear_pointer(&message, rd_kafka_message_destroy);
+    }
     rd_kafka_queue_destroy(queue);
-    rd_kafka_destroy_flags(consumer->client, RD_KAFKA_DESTROY_F_NO_CONSUMER_CLOSE);
+    dispose(consumer->client);
 }
 
 static void run(void *state, Feed *feed)

@@ -43,6 +43,7 @@ public class KafkaClient {
                 var topic = new NewTopic(name, Integer.parseInt(rest.get(0)), (short) 1).configs(new HashMap<>());
                 for (int i = 1; i < rest.size(); i += 2) topic.configs().put(rest.get(i), rest.get(i + 1));
                 admin.createTopics(List.of(topic)).all().get();
+                awaitTopic(name);
             }
             case "alter" -> {
                 var change = new AlterConfigOp(new ConfigEntry(rest.get(0), rest.get(1)), AlterConfigOp.OpType.SET);
@@ -53,8 +54,12 @@ public class KafkaClient {
                     .values().forEach(offset -> answer.append(offset.offset()).append('\n'));
             case "producers" -> admin.describeProducers(List.of(new TopicPartition(name, 0))).all().get()
                     .values().forEach(state -> answer.append(state.activeProducers().size()).append('\n'));
+            case "truncate" -> admin.deleteRecords(Map.of(
+                    new TopicPartition(name, 0), RecordsToDelete.beforeOffset(Long.parseLong(rest.get(0))))).all().get();
             case "write" -> write(name, rest.get(0), rest.subList(1, rest.size()));
-            case "read" -> read(name, answer);
+            case "read" -> read(name, record -> print(record, answer));
+            case "count" -> answer.append(count(name)).append('\n');
+            case "survey" -> survey(name, Integer.parseInt(rest.get(0)), answer);
             default -> throw new IllegalArgumentException(command);
         }
     }
@@ -75,8 +80,46 @@ public class KafkaClient {
         }
     }
 
-    /** Each line is a partition, a space and a record. */
-    static void read(String topic, StringBuilder answer) {
+    /** A line: the partition, a space and the record. */
+    static void print(ConsumerRecord<byte[], byte[]> record, StringBuilder answer) {
+        answer.append(record.partition() + " " + encode(record.key()) + "," + encode(record.value()));
+        for (Header header : record.headers())
+            answer.append("," + encode(header.key().getBytes(StandardCharsets.UTF_8)) + "," + encode(header.value()));
+        answer.append('\n');
+    }
+
+    /** The number of different ids whose value has that size, and the milliseconds that all records span. */
+    static void survey(String topic, int bytes, StringBuilder answer) {
+        var ids = new HashSet<String>();
+        var times = new LongSummaryStatistics();
+        read(topic, record -> {
+            times.accept(record.timestamp());
+            if (record.value().length == bytes) ids.add(encode(record.headers().lastHeader("ce_id").value()));
+        });
+        answer.append(ids.size() + "\n" + (times.getMax() - times.getMin()) + "\n");
+    }
+
+    /** The broker learns of a topic a little after the controller has made it. */
+    static void awaitTopic(String topic) throws Exception {
+        for (int tries = 1; ; tries++) {
+            try {
+                count(topic);
+                return;
+            } catch (java.util.concurrent.ExecutionException error) {
+                if (tries == 1000) throw error;
+                Thread.sleep(20);
+            }
+        }
+    }
+
+    static long count(String topic) throws Exception {
+        var wanted = new HashMap<TopicPartition, OffsetSpec>();
+        for (var each : admin.describeTopics(List.of(topic)).allTopicNames().get().get(topic).partitions())
+            wanted.put(new TopicPartition(topic, each.partition()), OffsetSpec.latest());
+        return admin.listOffsets(wanted).all().get().values().stream().mapToLong(end -> end.offset()).sum();
+    }
+
+    static void read(String topic, java.util.function.Consumer<ConsumerRecord<byte[], byte[]>> take) {
         var own = new HashMap<>(settings);
         own.put("fetch.max.wait.ms", "10");
         try (var consumer = new KafkaConsumer<>(own, new ByteArrayDeserializer(), new ByteArrayDeserializer())) {
@@ -86,15 +129,8 @@ public class KafkaClient {
             consumer.assign(partitions);
             consumer.seekToBeginning(partitions);
             var ends = consumer.endOffsets(partitions);
-            while (partitions.stream().anyMatch(p -> consumer.position(p) < ends.get(p))) {
-                for (var record : consumer.poll(Duration.ofMillis(100))) {
-                    answer.append(record.partition() + " " + encode(record.key()) + "," + encode(record.value()));
-                    for (Header header : record.headers())
-                        answer.append("," + encode(header.key().getBytes(StandardCharsets.UTF_8)) + ","
-                                + encode(header.value()));
-                    answer.append('\n');
-                }
-            }
+            while (partitions.stream().anyMatch(p -> consumer.position(p) < ends.get(p)))
+                consumer.poll(Duration.ofMillis(100)).forEach(take);
         }
     }
 

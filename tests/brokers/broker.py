@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from tests.support import wait_until
+from tests.support import Message, wait_until
 from tests.support.processes import path_from_tool
 
 WRONG_PASSWORD = "wrong-s3cret-password"
@@ -112,6 +112,13 @@ class FeedBroker(Broker):
     @abstractmethod
     def publish(self, destination: str, bodies: Sequence[bytes]) -> None:
         """As another program would, with the official client and none of outboxd's headers."""
+
+
+def by_key(messages: Iterable[Message]) -> dict[str | None, list[bytes]]:
+    bodies: dict[str | None, list[bytes]] = {}
+    for message in messages:
+        bodies.setdefault(message.key, []).append(message.body)
+    return bodies
 
 
 def first_arrivals(records: Iterable[Record]) -> dict[str | None, list[bytes]]:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from tests.support import Authority, Port, wait_until
+from tests.support import Authority, Port, Proxy, wait_until
 from tests.support.ports import HOST
 from tests.support.processes import spawn
 
@@ -34,7 +34,8 @@ class Kafka(FeedBroker):
     def __init__(self, directory: Path, jvm: Sequence[str] = (*SMALL_JVM, "-Xmx400m")) -> None:
         self.directory = directory
         self.authority = Authority(directory)
-        self._ports = {name: Port() for name in ("PLAINTEXT", "SSL", "SASL_SSL", "CONTROLLER")}
+        self._ports = {name: Port() for name in ("PLAINTEXT", "SSL", "SASL_SSL", "PROXIED", "CONTROLLER")}
+        self.proxy = Proxy(self._ports["PROXIED"].number)  # A client that enters by it is told to keep to it.
         self._classpath = maven_classpath(*ARTIFACTS)
         self._java = [*jvm, "-cp", self._classpath]
         self._settings = directory / "server.properties"
@@ -71,6 +72,7 @@ class Kafka(FeedBroker):
         self._client.kill()
         self._client.communicate()
         super().close()
+        self.proxy.close()
         for port in self._ports.values():
             port.close()
 
@@ -137,14 +139,16 @@ class Kafka(FeedBroker):
         certificate = self.authority.issue()
         key_store = self.directory / "server.pem"
         key_store.write_text(certificate.key_file.read_text() + certificate.cert_file.read_text())
+        listeners = ",".join(f"{name}://{self.address(name)}" for name in self._ports)
         return {
             "process.roles": "broker,controller",
             "node.id": 1,
             "log.dirs": self.directory / "data",
             "controller.quorum.voters": f"1@{self.address('CONTROLLER')}",
             "controller.listener.names": "CONTROLLER",
-            "listeners": ",".join(f"{name}://{self.address(name)}" for name in self._ports),
-            "listener.security.protocol.map": "PLAINTEXT:PLAINTEXT,SSL:SSL,SASL_SSL:SASL_SSL,CONTROLLER:PLAINTEXT",
+            "listeners": listeners,
+            "advertised.listeners": listeners.replace(f"//{self.address('PROXIED')},", f"//{HOST}:{self.proxy.port},"),
+            "listener.security.protocol.map": ",".join(f"{n}:{n if 'SSL' in n else 'PLAINTEXT'}" for n in self._ports),
             "ssl.keystore.type": "PEM",
             "ssl.keystore.location": key_store,
             "ssl.truststore.type": "PEM",

@@ -5,19 +5,12 @@ import re
 
 import pytest
 
-from tests.brokers.broker import WRONG_PASSWORD, first_arrivals
-from tests.support import stays_true, wait_until
+from tests.brokers.broker import WRONG_PASSWORD, by_key, first_arrivals
+from tests.support import wait_until
 
 pytestmark = pytest.mark.engines("postgres")
 
 TRACEPARENT = "00-4bf92f3577b34da6a3ce929d0e0e4736-00f067aa0ba902b7-01"
-
-
-def by_key(messages):
-    bodies = {}
-    for message in messages:
-        bodies.setdefault(message.key, []).append(message.body)
-    return bodies
 
 
 def succeeded(database):
@@ -184,6 +177,6 @@ def test_wrong_credentials_are_named(broker, destination, database, relay_to):
     named = "(?i)authentication|credentials|login"
     wait_until(lambda: re.search(named, database.wait_for_status(status="FAIL")[0].last_error or ""), "the cause")
     relay.wait_for_log(named)
-    stays_true(lambda: not database.status(status="DEAD"), 0.2)
+    assert not database.status(status="DEAD")
     assert WRONG_PASSWORD not in relay.log + str(database.status())
     assert broker.read(destination) == []

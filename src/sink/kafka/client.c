@@ -98,9 +98,9 @@ char *kafka_describe(const KafkaCluster *cluster, rd_kafka_resp_err_t code, cons
     g_autofree char *detail = without_secrets(cluster, reason != NULL ? reason : rd_kafka_err2str(code));
     switch (code) {
     case RD_KAFKA_RESP_ERR__AUTHENTICATION:
-        return g_strconcat("Kafka authentication failed: ", detail,
-                           uses_old_scram(cluster) ? "; SCRAM with Kafka 4 also needs librdkafka 2.6.1 or later" : "",
-                           NULL);
+        return g_strconcat("Kafka authentication failed: ",
+                           uses_old_scram(cluster) ? "(SCRAM with Kafka 4 needs librdkafka 2.6.1 or later) " : "",
+                           detail, NULL);
     case RD_KAFKA_RESP_ERR__SSL:
         return g_strconcat("Kafka TLS failed: ", detail, NULL);
     case RD_KAFKA_RESP_ERR__TRANSPORT:

@@ -1,7 +1,6 @@
 #include "sink/kafka/producer.h"
 
 #include <inttypes.h>
-#include <stdio.h>
 #include <string.h>
 
 #include "sink/event.h"
