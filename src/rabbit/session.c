@@ -3,7 +3,7 @@
 #include "core/text.h"
 #include "http/tls.h"
 
-#define LEAVE_US (250 * MILLISECOND)
+#define LEAVE_US (2 * SECOND)
 
 bool rabbit_target_init(RabbitTarget *target, const RabbitEndpoint *endpoint, const char *role, const char *name,
                         GError **error)

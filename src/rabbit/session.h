@@ -32,7 +32,7 @@ void *rabbit_call(Wire *wire, amqp_method_number_t id, void *fields, amqp_method
 /* Fails, with the broker's reason, if the frame closes the connection or the channel. */
 bool rabbit_check_open(const amqp_frame_t *frame, GError **error);
 
-/* Takes leave, waiting a moment at most, and frees the wire. */
+/* Takes leave, waiting two seconds at most, and frees the wire. */
 void rabbit_close(Wire *wire);
 
 /* "cause: what the broker said". Free with g_free. */

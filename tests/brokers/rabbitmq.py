@@ -16,7 +16,7 @@ from tests.support.waiting import TIMEOUT_SECONDS
 from .broker import WRONG_PASSWORD, FeedBroker, Record
 from .rabbitmq_node import MAX_MESSAGE_BYTES, PASSWORD, USER, Node
 
-Delivered = tuple[Any, Any, bytes]  # pika's method, properties and body.
+Delivered = tuple[Any, Any, Any]  # pika's method, properties and body.
 
 
 class RabbitMQ(FeedBroker):
@@ -78,7 +78,7 @@ class RabbitMQ(FeedBroker):
     def ready(self, queue: str) -> int:
         """How many messages are in the queue and with no consumer."""
         with self.channel() as channel:
-            return int(channel.queue_declare(queue, passive=True).method.message_count)
+            return channel.queue_declare(queue, passive=True).method.message_count or 0
 
     def take(self, queue: str) -> list[Delivered]:
         """Empties the queue, and returns all that has ever been taken from it."""

@@ -6,7 +6,7 @@ from decimal import Decimal
 
 import pytest
 
-from tests.support import wait_until
+from tests.support import stays_true, wait_until
 
 pytestmark = [pytest.mark.engines("postgres"), pytest.mark.brokers("rabbitmq")]
 
@@ -99,6 +99,22 @@ def test_one_instance_consumes_and_the_next_takes_over_in_order(broker, database
     wait_until(lambda: len(set(fed(database, 1100))) == 1100, "every message")
     assert list(dict.fromkeys(fed(database, 1100))) == [(str(n),) for n in range(1100)]
     assert "warning: feed" not in first.log + second.log
+
+
+def test_failing_commit_keeps_up_heartbeats_and_does_not_consume_again(broker, destination, database, feed_from, lab):
+    """Each time that a message is handed out counts towards a delivery limit."""
+    proxy = lab.proxy(broker.node.port)
+    database.query("ALTER TABLE outbox_message ADD CONSTRAINT refusing CHECK (false)")
+    broker.publish(destination, [b"a"])
+    relay = feed_from(broker.feed(destination, url=broker.url(port=proxy.port), heartbeat="3s"))
+    relay.wait_for_log("feed in: cannot write")
+    packets, connections = proxy.packet_count, proxy.connection_count
+    wait_until(lambda: proxy.packet_count > packets, "a heartbeat")
+    proxy.cut()
+    wait_until(lambda: broker.ready(destination) == 1, "the message to be back in the queue")
+    stays_true(lambda: proxy.connection_count == connections, 1)
+    database.query("ALTER TABLE outbox_message DROP CONSTRAINT refusing")
+    assert len(set(fed(database, 2, "payload, idempotency_key"))) == 1
 
 
 def test_queue_that_is_deleted_is_named_and_awaited(broker, destination, database, feed_from):

@@ -125,12 +125,14 @@ def test_large_refusals_repeat_no_other_message(broker, destination, database, r
     assert len(broker.read(destination)) == 301
 
 
-def test_header_that_amqp_cannot_carry_dies_alone(broker, destination, database, relay_to):
+def test_messages_with_impossible_headers_die_alone(broker, destination, database, relay_to):
     database.enqueue("bad", headers=json.dumps({"x" * 256: "a"}))
+    database.enqueue("refused", headers=json.dumps({"reply-to": "amq.rabbitmq.reply-to"}))
     database.enqueue("good", headers=json.dumps({"x" * 255: "a" * 30_000}))
     relay_to(broker.sink(destination))
-    [dead] = database.wait_for_status(status="DEAD")
-    assert "255 bytes" in dead.last_error
+    too_long, refused = sorted(row.last_error for row in database.wait_for_status(2, status="DEAD"))
+    assert "255 bytes" in too_long
+    assert refused.startswith("refused by the broker: PRECONDITION_FAILED")
     [record] = broker.wait_for(destination, 1)
     assert record.headers["x" * 255] == "a" * 30_000
 
@@ -159,7 +161,7 @@ def test_memory_alarm_is_named_and_outlasted(broker, destination, database, rela
     assert len(arrived) == 251
 
 
-def test_heartbeats_keep_a_connection_and_find_a_dead_one(broker, destination, database, relay_to, lab):
+def test_heartbeats_are_sent_and_find_a_dead_connection(broker, destination, database, relay_to, lab):
     proxy = lab.proxy(broker.node.port)
     relay_to(broker.sink(destination, url=broker.url(port=proxy.port), heartbeat="2s", timeout="5m"))
     database.enqueue("first")
@@ -169,8 +171,7 @@ def test_heartbeats_keep_a_connection_and_find_a_dead_one(broker, destination, d
     proxy.black_hole()
     database.enqueue("second")
     database.wait_for_status(2, status="SUCCESS")
-    assert bodies(broker, destination) == [b"first", b"second"]
-    assert proxy.connection_count > 1
+    assert first_arrivals(broker.read(destination)) == {None: [b"first", b"second"]}
 
 
 def test_lost_confirm_is_asked_for_again_on_a_new_connection(broker, destination, database, relay_to, lab):

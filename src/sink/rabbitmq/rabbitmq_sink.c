@@ -164,7 +164,7 @@ static void run(void *state, Lane *lane)
             disconnect(&publisher, publisher.is_stopping ? STOPPED : error->message);
         lane_report(lane, publisher.confirms.ended);
     }
-    if (publisher.wire != NULL && confirms_deadline(&publisher.confirms) == NEVER)
+    if (publisher.wire != NULL && publisher.blocked_by == NULL && confirms_deadline(&publisher.confirms) == NEVER)
         rabbit_close(g_steal_pointer(&publisher.wire));
     disconnect(&publisher, STOPPED);
     lane_report(lane, publisher.confirms.ended);
