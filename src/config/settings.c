@@ -7,6 +7,7 @@
 #define DEFAULT_CONCURRENCY 64
 #define DEFAULT_SQL_CONCURRENCY 4
 #define DEFAULT_BROKER_CONCURRENCY 5000
+#define DEFAULT_RABBITMQ_CONCURRENCY 1000 /* more would only wait, in front of a queue that takes one at a time */
 #define MAX_CONCURRENCY 10000
 #define PREFIX_MAX_BYTES 100
 
@@ -110,6 +111,8 @@ static int64_t default_concurrency(const RouteConfig *route)
 {
     if (route->http != NULL)
         return DEFAULT_CONCURRENCY;
+    if (route->rabbitmq != NULL)
+        return DEFAULT_RABBITMQ_CONCURRENCY;
     return route->sql != NULL ? DEFAULT_SQL_CONCURRENCY : DEFAULT_BROKER_CONCURRENCY;
 }
 
@@ -155,8 +158,9 @@ static const Setting ROUTE_SETTINGS[] = {
      .doc = "In place of `http`: a [RocketMQ](rocketmq.md) cluster."},
     {"retry", read_group, offsetof(RouteConfig, retry), "{}", .section = &RETRY, .doc = "What follows a failure."},
     {"concurrency", read_integer, offsetof(RouteConfig, concurrency), .min = 1, .max = MAX_CONCURRENCY,
-     .doc = "Requests in flight over all instances; at least shards times databases. By default that or 64 (4 for "
-            "`sql`; 5,000 for a broker, where it counts messages), whichever is more."},
+     .doc =
+         "Requests in flight over all instances; at least shards times databases. By default that or 64 (4 for "
+         "`sql`, 1,000 for `rabbitmq`, 5,000 for other brokers; for brokers it counts messages), whichever is more."},
     {"rate_limit", read_integer, offsetof(RouteConfig, rate_limit), .min = 1, .max = 10000000,
      .doc = "Messages a second over all instances. By default there is no limit."},
     {"shards", read_integer, offsetof(RouteConfig, shards), "1", .min = 1, .max = 256,
