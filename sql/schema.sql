@@ -99,13 +99,15 @@ CREATE TABLE IF NOT EXISTS outbox_dead (
     holds SMALLINT NOT NULL,
     died_at BIGINT NOT NULL,
     {attempts_definition},
-    {message_definition},
+    {message_definition},{dead_definition}
     PRIMARY KEY (route_id, seq)
 ){table_options};
 CREATE INDEX IF NOT EXISTS outbox_dead_age ON outbox_dead (died_at);
 CREATE INDEX IF NOT EXISTS outbox_dead_queue ON outbox_dead {queue_index};
 CREATE INDEX IF NOT EXISTS outbox_dead_id ON outbox_dead (id);
 CREATE INDEX IF NOT EXISTS outbox_dead_key ON outbox_dead {key_index};
+CREATE INDEX IF NOT EXISTS outbox_dead_filter ON outbox_dead (route_id, seq, died_at, {dead_cause}, {dead_topic}, last_error){where_indexed};
+CREATE INDEX IF NOT EXISTS outbox_dead_cause ON outbox_dead ({dead_cause}, route_id, {dead_topic}, died_at, holds, last_error){where_indexed};
 
 -- How rows of outbox_retry and outbox_dead ended.
 CREATE TABLE IF NOT EXISTS outbox_history (

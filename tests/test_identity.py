@@ -61,8 +61,10 @@ def dump_and_restore(source, target):
 
 
 def test_dump_and_restore_keeps_ids_and_gives_new_messages_new_ones(lab, engine, database, receiver, start_relay):
-    receiver.respond = lambda request: 500 if request.body == b"failing" else 200
-    relay = start_relay(retry=QUICK_RETRY)
+    receiver.respond = lambda request: {b"failing": 500, b"dead": 422}.get(request.body, 200)
+    relay = start_relay(retry=QUICK_RETRY, http={"dead_on": [422]})
+    database.enqueue("dead")  # Its table has computed columns, which a dump must get through.
+    database.wait_for_status(status="DEAD")
     delivered = database.enqueue("delivered")
     pending = [database.enqueue("failing", key="k"), database.enqueue("held", key="k")]
     database.wait_for_status(status="FAIL")

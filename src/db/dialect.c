@@ -55,6 +55,9 @@ static const Phrase PHRASES[] = {
         "FIND_IN_SET(attempt, $2)",
         "instr(',' || $2 || ',', ',' || attempt || ',')",
     },
+    /* Of outbox_dead, as its indexes have them. */
+    {"dead_cause", "cause", "cause", "substr(last_error, 1, instr(last_error || ':', ':') - 1)"},
+    {"dead_topic", "short_topic", "short_topic", "topic"},
     {"instr", "strpos", "INSTR", "instr"},
     {"greatest", "greatest", "GREATEST", "max"},
     {

@@ -21,25 +21,38 @@ enum {
     LETTER_ERROR,
 };
 
-#define WITH_CAUSE(query)                                             \
-    .postgres = query("split_part(last_error, ':', 1)"),              \
-    .mysql = query("LEFT(SUBSTRING_INDEX(last_error, ':', 1), 100)"), \
-    .sqlite = query("substr(last_error, 1, instr(last_error || ':', ':') - 1)")
+/* $2 is the filter, with $1, $3 to $6 and $9 as its values. Adding 0 to a column keeps the planner from its indexes. */
+#define LETTERS                                                                                    \
+    "SELECT seq, id, created_at, key_hash, holds, size, died_at, attempts, substr(topic, 1, 256)," \
+    " substr(msg_key, 1, 513), last_error FROM "
+#define PAGE_LIMIT " LIMIT " G_STRINGIFY(REMOVAL_MAX_ROWS)
 
-/* $2 is the filter, with $1 and $3 to $6 as its values. Adding 0 to a column keeps the planner from its indexes. */
-#define FILTER(cause) "$2 AND ($10 = '' OR " cause " = $10)"
-#define SHORT_TOPIC "substr(topic, 1, 256)"
-#define LETTERS(cause)                                                                                                \
-    "SELECT seq, id, created_at, key_hash, holds, size, died_at, attempts, " SHORT_TOPIC ", substr(msg_key, 1, 513)," \
-    " last_error FROM outbox_dead WHERE route_id$8 = $7 AND " FILTER(cause) " AND seq$8 > $9 ORDER BY seq$8"          \
-                                                                            " LIMIT " G_STRINGIFY(REMOVAL_MAX_ROWS)
-static const DbQuery PAGE = {WITH_CAUSE(LETTERS)};
+/* Through the index on the key or the id. */
+static const DbQuery NAMED_PAGE = {LETTERS "outbox_dead WHERE route_id + 0 = $7 AND $2 AND seq + 0 > $8"
+                                           " ORDER BY seq + 0" PAGE_LIMIT};
 
-/* Patterns are matched in C, so with one the groups are split by topic too ($9). */
-#define GROUPS(cause)                                                                                   \
-    "SELECT route_id, " cause ", $9, COUNT(*), SUM(holds), MIN(died_at), MAX(died_at) FROM outbox_dead" \
-    " WHERE " FILTER(cause) " AND ($7 < 0 OR route_id + 0 = $7) GROUP BY 1, 2, 3"
-static const DbQuery SUMMARY = {WITH_CAUSE(GROUPS), .may_scan = true};
+/* Other filters may pass over every letter, so they read an index that has their columns and no payload. */
+#define INDEXED " WHERE {dead_topic} IS NOT NULL AND $2"
+#define FOUND(hint) \
+    "(SELECT seq AS found FROM outbox_dead " hint INDEXED " AND route_id = $7 AND seq > $8 ORDER BY seq" PAGE_LIMIT ")"
+// clang-format off
+static const DbQuery PAGE = {
+    .postgres = LETTERS FOUND("") " f, LATERAL (SELECT * FROM outbox_dead WHERE route_id = $7 AND seq = found LIMIT 1) d"
+                " ORDER BY found",
+    .mysql = LETTERS FOUND("FORCE INDEX (outbox_dead_filter)") " f STRAIGHT_JOIN outbox_dead FORCE INDEX (PRIMARY)"
+             " ON route_id = $7 AND seq = found ORDER BY found",
+    .sqlite = LETTERS "outbox_dead WHERE route_id = $7 AND seq IN " FOUND("INDEXED BY outbox_dead_filter")
+              " ORDER BY seq"};
+// clang-format on
+
+/* Patterns are matched in C, so with one the groups are split by topic too ($8). They are in the index's order. */
+#define GROUPS(from)                                                                                        \
+    "SELECT route_id, {dead_cause}, substr(MIN({dead_topic}), 1, 256), COUNT(*), SUM(holds), MIN(died_at)," \
+    " MAX(died_at) FROM outbox_dead " from " AND ($7 < 0 OR route_id + 0 = $7) GROUP BY {dead_cause}, route_id$8"
+static const DbQuery NAMED_SUMMARY = {GROUPS("WHERE $2"), .may_scan = true};
+static const DbQuery SUMMARY = {.postgres = GROUPS(INDEXED),
+                                .mysql = GROUPS("FORCE INDEX (outbox_dead_cause)" INDEXED),
+                                .sqlite = GROUPS("INDEXED BY outbox_dead_cause" INDEXED)};
 
 /* A LIKE pattern for at least the topics that match, so that the database passes over nearly all others. */
 static char *as_like(const char *pattern)
@@ -55,8 +68,9 @@ static char *condition_of(const DeadFilter *filter)
 {
     GString *sql = g_string_new("died_at + 0 >= $5 AND died_at + 0 < $6");
     g_string_append(sql, filter->key != NULL ? " AND {key_is_$1}" : "");
-    g_string_append(sql, filter->topic != NULL ? " AND topic LIKE $3" : "");
+    g_string_append(sql, filter->topic != NULL ? " AND {dead_topic} LIKE $3" : "");
     g_string_append(sql, filter->error != NULL ? " AND {instr}(last_error, $4) > 0" : "");
+    g_string_append(sql, filter->cause != NULL ? " AND {dead_cause} = $9" : "");
     if (filter->origins != NULL) {
         g_autoptr(GString) ids = g_string_new(NULL);
         g_autoptr(GString) pairs = g_string_new(NULL);
@@ -71,17 +85,20 @@ static char *condition_of(const DeadFilter *filter)
     return g_string_free(sql, false);
 }
 
+static bool names_letters(const DeadFilter *filter)
+{
+    return filter->key != NULL || filter->origins != NULL;
+}
+
 static DbRows *run_filtered(Db *db, const DbQuery *query, const DeadFilter *filter, int64_t route_id, DbArg last,
                             GError **error)
 {
     g_autofree char *condition = condition_of(filter);
     g_autofree char *like = filter->topic != NULL ? as_like(filter->topic) : NULL;
-    bool has_own_index = filter->key != NULL || filter->origins != NULL;
     return db_run(db, query,
                   DB_ARGS(db_text(filter->key), db_sql(condition), db_text(like), db_text(filter->error),
-                          db_int(filter->since_us), db_int(filter->until_us), db_int(route_id),
-                          db_sql(has_own_index ? " + 0" : ""), last,
-                          db_text(filter->cause != NULL ? filter->cause : "")),
+                          db_int(filter->since_us), db_int(filter->until_us), db_int(route_id), last,
+                          db_text(filter->cause)),
                   error);
 }
 
@@ -120,7 +137,8 @@ bool dead_walk_next(DeadWalk *walk, Db *db, size_t max_rows, GError **error)
         if (walk->rows == NULL || walk->next_row == REMOVAL_MAX_ROWS) {
             g_clear_pointer(&walk->rows, db_rows_free);
             walk->next_row = 0;
-            walk->rows = run_filtered(db, &PAGE, walk->filter, walk->route_id, db_int(walk->after_seq), error);
+            walk->rows = run_filtered(db, names_letters(walk->filter) ? &NAMED_PAGE : &PAGE, walk->filter,
+                                      walk->route_id, db_int(walk->after_seq), error);
             if (walk->rows == NULL)
                 return false;
         }
@@ -166,8 +184,8 @@ static int compare_groups(const void *left, const void *right)
 
 GPtrArray *dead_summarise(Db *db, int64_t route_id, const DeadFilter *filter, GError **error)
 {
-    g_autoptr(DbRows) rows =
-        run_filtered(db, &SUMMARY, filter, route_id, db_sql(filter->topic != NULL ? SHORT_TOPIC : "''"), error);
+    g_autoptr(DbRows) rows = run_filtered(db, names_letters(filter) ? &NAMED_SUMMARY : &SUMMARY, filter, route_id,
+                                          db_sql(filter->topic != NULL ? ", {dead_topic}" : ""), error);
     if (rows == NULL)
         return NULL;
     GPtrArray *groups = g_ptr_array_new_with_free_func(group_free);

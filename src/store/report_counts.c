@@ -20,7 +20,6 @@ enum {
 static const char *const TABLE_NAMES[] = {"outbox_retry", "outbox_dead", "outbox_history"};
 
 #define LAST_SEQ(table) "(SELECT seq FROM " table " x WHERE x.route_id = r.route_id ORDER BY seq DESC LIMIT 1)"
-#define LAST_SEQ_BY_ROUTE(table) "(SELECT route_id, MAX(seq) AS seq FROM " table " GROUP BY route_id)"
 #define EVERY_ROUTE "(SELECT route_id FROM outbox_route UNION ALL SELECT 0) r"
 
 /* Each form is the one that the planner answers with a probe for each route. */
@@ -28,10 +27,7 @@ static const char *const TABLE_NAMES[] = {"outbox_retry", "outbox_dead", "outbox
 static const DbQuery LAST_SEQS = {
     "SELECT r.route_id, " LAST_SEQ("outbox_retry") ", " LAST_SEQ("outbox_dead") ", " LAST_SEQ("outbox_history")
     " FROM " EVERY_ROUTE,
-    .mysql = "SELECT r.route_id, a.seq, b.seq, c.seq FROM " EVERY_ROUTE
-             " LEFT JOIN " LAST_SEQ_BY_ROUTE("outbox_retry") " a ON a.route_id = r.route_id"
-             " LEFT JOIN " LAST_SEQ_BY_ROUTE("outbox_dead") " b ON b.route_id = r.route_id"
-             " LEFT JOIN " LAST_SEQ_BY_ROUTE("outbox_history") " c ON c.route_id = r.route_id"};
+    .mysql = "$1"};
 // clang-format on
 
 #define SEQS_IN_RANGE " WHERE route_id = $2 AND seq > $3 AND seq <= $4 ORDER BY seq LIMIT $5"
@@ -124,9 +120,24 @@ static Backlog *find_backlog(GArray *backlogs, int64_t route_id)
     return NULL;
 }
 
+/* MySQL makes it a probe only for a constant. For a join it may read the table, if a flood has outrun its statistics.
+ */
+static char *probes_for(const Catalog *catalog)
+{
+    GString *sql = g_string_new(NULL);
+    for (guint i = 0; i <= catalog->routes->len; i++) {
+        int id = i == 0 ? ROUTE_NONE : (int)((const StoredRoute *)catalog->routes->pdata[i - 1])->id;
+        g_string_append_printf(sql, "%sSELECT %d", i > 0 ? " UNION ALL " : "", id);
+        for (size_t table = 0; table < EXCEPTION_TABLES; table++)
+            g_string_append_printf(sql, ", (SELECT MAX(seq) FROM %s WHERE route_id = %d)", TABLE_NAMES[table], id);
+    }
+    return g_string_free(sql, false);
+}
+
 static bool count_exceptions(Db *db, Report *report, GArray *backlogs, GError **error)
 {
-    g_autoptr(DbRows) rows = db_run(db, &LAST_SEQS, NULL, error);
+    g_autofree char *probes = probes_for(report->catalog);
+    g_autoptr(DbRows) rows = db_run(db, &LAST_SEQS, DB_ARGS(db_sql(probes)), error);
     if (rows == NULL)
         return false;
     g_autoptr(GArray) retrying = g_array_new(false, false, sizeof(Span));

@@ -32,8 +32,20 @@ static const struct {
     {"{attempts_definition}",
      {"retry_count BIGINT NOT NULL,\n"
       "    attempts BIGINT NOT NULL,\n"
-      "    last_error {text},\n"
+      "    last_error {error},\n"
       "    trail {text}"}},
+    /*
+     * For the indexes that let a search pass over the payloads; only SQLite can cover a query with an expression.
+     * MySQL has defaults, since it cannot load what mariadb-dump makes of a generated column. Their sources never
+     * change.
+     */
+    {"{dead_definition}",
+     {"\n    cause {text} GENERATED ALWAYS AS (split_part(last_error, ':', 1)) STORED,"
+      "\n    short_topic {text} GENERATED ALWAYS AS (left(topic, 256)) STORED,",
+      "\n    cause VARBINARY(1200) DEFAULT (SUBSTRING_INDEX(last_error, ':', 1)),"
+      "\n    short_topic VARBINARY(256) DEFAULT (LEFT(CAST(topic AS BINARY), 256)),",
+      ""}},
+    {"{error}", {"{text}", "VARCHAR(300)"}}, /* store/changes.c cuts it to that */
     /* MySQL's text collations ignore trailing spaces. */
     {"{topic}", {"{text}", "VARBINARY(255)"}},
     {"{name}", {"{text}", "VARBINARY(255)"}},
@@ -58,6 +70,7 @@ static const struct {
     {"{key_index}", {"({key}) WHERE msg_key IS NOT NULL", "(msg_key(128))"}},
     /* Partial where that is possible, which also keeps the planner from using them in place of the primary key. */
     {"{where_due}", {" WHERE due_at IS NOT NULL", ""}},
+    {"{where_indexed}", {" WHERE {dead_topic} IS NOT NULL", ""}},
     {"{queue_index}", {"(route_id, key_hash, seq) WHERE holds = 1", "(route_id, holds, key_hash, seq)"}},
     /* With its definer's rights, a MySQL view would break once that account is dropped or is not restored. */
     {"{create_view}",
