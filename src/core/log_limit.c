@@ -14,16 +14,37 @@ static void kind_free(void *kind)
     g_free(kind);
 }
 
-static size_t kind_length(const char *text)
+LogSubject log_subject(const char *text)
 {
+    static const LogSubject SUBJECTS[] = {
+        {"channel", true}, {"database", true}, {"feed", true}, {"route", true}, {"transaction", false},
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(SUBJECTS); i++) {
+        LogSubject subject = SUBJECTS[i];
+        if (!g_str_has_prefix(text, subject.noun) || text[strlen(subject.noun)] != ' ')
+            continue;
+        subject.name = text + strlen(subject.noun) + 1;
+        size_t word = strcspn(subject.name, " ");
+        subject.name_length = word - 1;
+        if (word > 1 && subject.name[subject.name_length] == ':')
+            return subject;
+    }
+    return (LogSubject){0};
+}
+
+static char *kind_name(const char *text)
+{
+    LogSubject subject = log_subject(text);
+    if (subject.noun != NULL && !subject.is_configured)
+        text = subject.name + subject.name_length;
     const char *first = strstr(text, ": ");
     const char *second = first != NULL ? strstr(first + 1, ": ") : NULL;
-    return second != NULL ? (size_t)(second - text) : strlen(text);
+    return g_strndup(text, second != NULL ? (size_t)(second - text) : strlen(text));
 }
 
 static Kind *kind_of(GHashTable *kinds, const char *text)
 {
-    g_autofree char *name = g_strndup(text, kind_length(text));
+    g_autofree char *name = kind_name(text);
     if (g_hash_table_size(kinds) >= LOG_MAX_KINDS && !g_hash_table_contains(kinds, name))
         name[0] = '\0';
     Kind *kind = g_hash_table_lookup(kinds, name);

@@ -1,6 +1,7 @@
 /*
  * Keeps a fault that repeats from flooding the log. Lines are of one kind if they agree up to their second colon, as in
- * "route sms: a delivery failed". Of the lines held back, the last of each kind is given out when the window ends.
+ * "route sms: a delivery failed"; a name that is not the config's, such as a transaction's, makes no difference. Of the
+ * lines held back, the last of each kind is given out when the window ends.
  */
 #pragma once
 
@@ -19,6 +20,16 @@ typedef struct {
     char *text;
     int64_t left_out; /* earlier lines of its kind that will never be written */
 } LogLine;
+
+/* What a line that starts like "route sms: " is about. */
+typedef struct {
+    const char *noun; /* static; NULL if it does not start so */
+    bool is_configured;
+    const char *name; /* in the text */
+    size_t name_length;
+} LogSubject;
+
+LogSubject log_subject(const char *text);
 
 typedef struct {
     GHashTable *kinds;

@@ -25,26 +25,16 @@ static const char *level_name(GLogLevelFlags level)
     return (level & G_LOG_LEVEL_WARNING) != 0 ? "warning" : "info";
 }
 
-/* A line that starts with "route sms: " gets the member "route": "sms". */
-static void set_subject(Result *object, const char *text)
-{
-    static const char *const SUBJECTS[] = {"database", "route", "channel"};
-    size_t word = strcspn(text, " ");
-    const char *name = text + word + (text[word] != '\0');
-    size_t length = strcspn(name, ": ");
-    for (size_t i = 0; i < G_N_ELEMENTS(SUBJECTS); i++) {
-        if (strlen(SUBJECTS[i]) == word && g_str_has_prefix(text, SUBJECTS[i]) && name[length] == ':')
-            json_object_object_add(object, SUBJECTS[i], json_object_new_string_len(name, (int)length));
-    }
-}
-
 static void write_json(const char *time, const LogLine *line)
 {
     g_autoptr(Result) object = json_object_new_object();
     result_set_text(object, "time", time);
     result_set_text(object, "level", level_name(line->level));
     result_set_text(object, "message", line->text);
-    set_subject(object, line->text);
+    LogSubject subject = log_subject(line->text);
+    if (subject.noun != NULL)
+        json_object_object_add(object, subject.noun,
+                               json_object_new_string_len(subject.name, (int)subject.name_length));
     if (line->left_out > 0)
         result_set_int(object, "left_out", line->left_out);
     (void)fprintf(stderr, "%s\n", json_object_to_json_string_ext(object, JSON_C_TO_STRING_NOSLASHESCAPE));

@@ -45,10 +45,23 @@ static void test_lines_that_all_differ_are_bounded(void)
     g_assert_true(g_str_has_suffix(text->str, ": failed +9;"));
 }
 
+static void test_transactions_share_one_limit(void)
+{
+    g_autoptr(GString) text = released = g_string_new(NULL);
+    LogLimit limit = {0};
+    for (int i = 0; i < 100; i++) {
+        g_autofree char *line = g_strdup_printf("transaction order:%d: recovered as aborted", i);
+        g_assert_cmpint(admit(&limit, line, SECOND), ==, i < LOG_LINES_PER_KIND);
+    }
+    log_limit_release(&limit, NEVER, record);
+    g_assert_cmpstr(text->str, ==, "transaction order:99: recovered as aborted +79;");
+}
+
 int main(int argc, char **argv)
 {
     g_test_init(&argc, &argv, NULL);
     g_test_add_func("/log_limit/flapping_ends_with_the_true_state", test_flapping_ends_with_the_true_state);
     g_test_add_func("/log_limit/lines_that_all_differ_are_bounded", test_lines_that_all_differ_are_bounded);
+    g_test_add_func("/log_limit/transactions_share_one_limit", test_transactions_share_one_limit);
     return g_test_run();
 }
