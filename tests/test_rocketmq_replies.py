@@ -90,7 +90,10 @@ def test_route_of_an_old_name_server_is_read(database, scripted, start):
         (route_body({"a": "user@127.0.0.1:1/path"}), "name server, bad reply"),
         (b"{", "name server, bad reply"),
         (route_body({}), "no queue takes writes"),
-        (route_body({"a": "127.0.0.1:1"}).replace(b'"0":', b'"1":'), "broker not available: it has no master"),
+        (
+            route_body({"a": "127.0.0.1:1"}).replace(b'"0":', b'"1":'),
+            "broker not available: it is down, or has no master",
+        ),
     ],
     ids=["address", "json", "empty", "replica"],
 )

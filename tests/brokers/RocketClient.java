@@ -20,6 +20,7 @@ import org.apache.rocketmq.acl.common.SessionCredentials;
 import org.apache.rocketmq.client.consumer.DefaultMQPullConsumer;
 import org.apache.rocketmq.client.consumer.PullResult;
 import org.apache.rocketmq.client.consumer.PullStatus;
+import org.apache.rocketmq.client.exception.MQBrokerException;
 import org.apache.rocketmq.client.exception.MQClientException;
 import org.apache.rocketmq.client.impl.MQClientAPIImpl;
 import org.apache.rocketmq.client.impl.factory.MQClientInstance;
@@ -85,6 +86,10 @@ public class RocketClient {
         return switch (command.getString("command")) {
             case "create" -> create(topic, command);
             case "listing" -> listing(topic, command.getString("address"));
+            case "fix_order" -> {
+                api.putKVConfigValue("ORDER_TOPIC_CONFIG", topic, command.getString("queues"), TIMEOUT_MS);
+                yield true;
+            }
             case "add_user" -> addUser(command);
             case "configure" -> configure(command);
             case "read" -> read(topic, command.getString("tags"));
@@ -152,12 +157,23 @@ public class RocketClient {
             return queues;
         }
         for (BrokerData broker : api.getTopicRouteInfoFromNameServer(topic, TIMEOUT_MS).getBrokerDatas()) {
-            String address = broker.selectBrokerAddr();
-            while (!api.getBrokerRuntimeInfo(address, TIMEOUT_MS).getTable().get("dispatchBehindBytes").equals("0")) {
+            while (!isSettled(broker.selectBrokerAddr())) {
                 Thread.sleep(5);
             }
         }
         return queues;
+    }
+
+    boolean isSettled(String address) throws Exception {
+        try {
+            return api.getBrokerRuntimeInfo(address, TIMEOUT_MS).getTable().get("dispatchBehindBytes").equals("0");
+        } catch (MQBrokerException error) {
+            // Just after its start, a broker has too few samples to report on itself.
+            if (!error.getErrorMessage().contains("NoSuchElementException")) {
+                throw error;
+            }
+            return false;
+        }
     }
 
     List<MessageQueue> queues(String topic) throws Exception {

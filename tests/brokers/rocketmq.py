@@ -171,7 +171,10 @@ class RocketMQ(Broker):
             f"-Dtls.server.keyPath={self.certificate.key_file}",
         ]
         hand_over(directory)
-        self.name_servers = [RocketServer(self, f"names-{n}", "namesrv.NamesrvStartup", 9876 + n, {}) for n in range(2)]
+        self.name_servers = [
+            RocketServer(self, f"names-{n}", "namesrv.NamesrvStartup", 9876 + n, {"orderMessageEnable": "true"})
+            for n in range(2)
+        ]
         self.name_servers[1].java.append("-Drocketmq.serialize.type=ROCKETMQ")  # Replies with binary headers.
         self.brokers: list[RocketServer] = []
         self.first = self.add_broker(store)

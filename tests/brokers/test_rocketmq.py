@@ -181,7 +181,7 @@ def test_keys_stay_with_their_broker_while_it_is_down(broker, destination, datab
     try:
         broker.start_broker(second)
         broker.set_topic(destination, second)
-        relay_to(broker.sink(destination, refresh="100ms"), throttle=False)
+        relay = relay_to(broker.sink(destination, refresh="100ms"), throttle=False)
         messages = database.enqueue_many(40, keys=40)
         wait_for_success(database, 40)
         homes = queues_by_key(broker, destination)
@@ -197,6 +197,12 @@ def test_keys_stay_with_their_broker_while_it_is_down(broker, destination, datab
         )
         messages += database.enqueue_many(20)
         wait_for_success(database, len(messages) - len(stranded))
+
+        # A relay that starts now knows of the broker only if the topic is declared as ordered.
+        relay.stop()
+        broker.client.call("fix_order", topic=destination, queues=f"{broker.first.name}:4;{second.name}:4")
+        relay_to(broker.sink(destination, refresh="100ms"), throttle=False)
+        wait_for_error(database, "broker not available: it is down")
         broker.start_broker(second)
         wait_for_success(database, len(messages))
         assert {key: queues for key, queues in queues_by_key(broker, destination).items() if key} == homes

@@ -31,7 +31,8 @@ def _replies() -> list[bytes]:
 
 def _layouts() -> list[bytes]:
     body = route_body({"b": "10.0.0.1:10911", "a": "[::1]:1", "c": "fe80::1:10911", "d": "host.internal:65535"})
-    return [body, body.replace(b'"0":', b"0:"), body.replace(b'"0":', b'"1":', 1), body.replace(b": 6", b": 4", 2)]
+    ordered = body[:-1] + b', "orderTopicConf": "a:4;e:8"}'
+    return [ordered, body.replace(b'"0":', b"0:"), body.replace(b'"0":', b'"1":', 1), body.replace(b": 6", b": 4", 2)]
 
 
 CONFIG = """\

@@ -73,17 +73,36 @@ static const char *text_member(json_object *object, const char *name)
     return json_object_get_string(rocket_member(object, name, json_type_string));
 }
 
+static bool add_broker(RocketLayout *layout, const char *name, int queues, bool is_unlisted)
+{
+    if (name == NULL || strlen(name) > MAX_NAME_BYTES || !text_is_plain(name, strlen(name)) ||
+        rocket_layout_broker(layout, name) != NULL || queues < 0 || queues > MAX_QUEUES ||
+        layout->brokers->len == MAX_BROKERS)
+        return false;
+    RocketBroker broker = {.name = g_strdup(name), .queues = queues, .is_unlisted = is_unlisted};
+    g_array_append_val(layout->brokers, broker);
+    return true;
+}
+
+/* An ordered topic has "broker-a:4;broker-b:4" on the name servers, which names its brokers even while they are down.
+ */
+static void add_absent_brokers(RocketLayout *layout, const char *order)
+{
+    g_auto(GStrv) entries = g_strsplit(order != NULL ? order : "", ";", MAX_BROKERS);
+    for (char **entry = entries; *entry != NULL; entry++) {
+        g_auto(GStrv) parts = g_strsplit(g_strstrip(*entry), ":", 2);
+        guint64 queues = 0;
+        if (g_strv_length(parts) == 2 && g_ascii_string_to_unsigned(parts[1], 10, 1, MAX_QUEUES, &queues, NULL))
+            add_broker(layout, parts[0], (int)queues, true);
+    }
+}
+
 static bool read_queues(RocketLayout *layout, json_object *entry)
 {
     const char *name = text_member(entry, "brokerName");
     int queues = json_object_get_int(rocket_member(entry, "writeQueueNums", json_type_int));
     int permissions = json_object_get_int(rocket_member(entry, "perm", json_type_int));
-    if (name == NULL || strlen(name) > MAX_NAME_BYTES || !text_is_plain(name, strlen(name)) ||
-        rocket_layout_broker(layout, name) != NULL || queues < 0 || queues > MAX_QUEUES)
-        return false;
-    RocketBroker broker = {.name = g_strdup(name), .queues = permissions & WRITE_PERMISSION ? queues : 0};
-    g_array_append_val(layout->brokers, broker);
-    return true;
+    return add_broker(layout, name, permissions & WRITE_PERMISSION ? queues : 0, false);
 }
 
 static bool read_master(RocketLayout *layout, json_object *entry)
@@ -117,10 +136,12 @@ RocketLayout *rocket_layout_parse(Bytes body)
 
     g_autoptr(GString) json = quote_bare_names(body);
     json_object *route = rocket_parse_object((Bytes){json->str, json->len});
-    if (read_each(layout, route, "queueDatas", read_queues) && read_each(layout, route, "brokerDatas", read_master))
+    if (read_each(layout, route, "queueDatas", read_queues) && read_each(layout, route, "brokerDatas", read_master)) {
+        add_absent_brokers(layout, text_member(route, "orderTopicConf"));
         g_array_sort(layout->brokers, compare_names);
-    else
+    } else {
         g_clear_pointer(&layout, rocket_layout_free);
+    }
     json_object_put(route);
     return layout;
 }

@@ -22,6 +22,7 @@ typedef struct {
     GQueue unsent;    /* Call */
     GQueue awaited;
     GString *input;
+    bool may_have_more; /* to read, perhaps in a buffer of TLS where polling cannot see it */
     int64_t used_at_us;
     char *error; /* set once it is of no more use */
 } Link;
@@ -168,9 +169,10 @@ static void hand_over(Link *link, const RocketReply *reply)
 /* One read a turn, so that a server which never stops talking cannot keep a deadline from being seen. */
 static void read_replies(Link *link)
 {
-    char bytes[READ_BYTES]; /* more than a TLS record, so none is left half read */
+    char bytes[READ_BYTES];
     size_t length = 0;
     CURLcode code = is_open(link) ? curl_easy_recv(link->easy, bytes, sizeof bytes, &length) : CURLE_AGAIN;
+    link->may_have_more = code != CURLE_AGAIN;
     if (code == CURLE_AGAIN)
         return;
     if (code != CURLE_OK || length == 0) {
@@ -212,7 +214,7 @@ static void sleep_until(RocketLinks *links, int64_t until_us, int wake_fd)
     for (guint i = 0; i < links->all->len; i++) {
         Link *link = links->all->pdata[i];
         write_calls(link);
-        until_us = MIN(until_us, closes_at(link));
+        until_us = link->may_have_more ? 0 : MIN(until_us, closes_at(link));
         short events = g_queue_is_empty(&link->unsent) ? CURL_WAIT_POLLIN : CURL_WAIT_POLLIN | CURL_WAIT_POLLOUT;
         if (is_open(link))
             watched[count++] = (struct curl_waitfd){link->fd, events};

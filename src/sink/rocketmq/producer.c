@@ -252,7 +252,7 @@ static bool dispatch(RocketProducer *producer, Attempt *attempt, int64_t now_us)
         return false;
     } else {
         finish(producer, attempt, OUTCOME_UNAVAILABLE, false,
-               queue.broker != NULL ? "broker not available: it has no master" : "no queue takes writes");
+               queue.broker != NULL ? "broker not available: it is down, or has no master" : "no queue takes writes");
     }
     return true;
 }
