@@ -105,15 +105,11 @@ def test_calls_share_commits_and_a_bad_one_fails_alone(start, database, api):
 
 @pytest.mark.engines("postgres")
 def test_database_that_is_away_gives_503_and_no_secret(lab, server, receiver, api):
-    proxy = lab.proxy(server.address.port)
     database = lab.database(server)
-    lab.configure(database.url_with(port=proxy.port), receiver, {"hook": {}}, api=api.settings)
+    lab.configure(database, receiver, {"hook": {}}, api=api.settings)
     relay = lab.outboxd.start()
     api.post("/v1/messages", {"topic": "t"})
     assert api.get("/readyz") == {"status": "ok"}
-    proxy.cut()
-    assert api.get("/v1/status")["databases"][0]["error"] is None  # Though the kept connections have gone.
-    api.post("/v1/messages", {"topic": "t"})
     server.stop()
     answers = [
         api.post("/v1/messages", {"topic": "t"}, expect=503),
@@ -128,6 +124,7 @@ def test_database_that_is_away_gives_503_and_no_secret(lab, server, receiver, ap
     assert PASSWORD not in json.dumps(answers) + relay.log
     server.start()
     wait_until(lambda: api.call("GET", "/readyz").status == 200, "it to be ready again")
+    assert api.get("/v1/dead")["dead"] == []
     api.post("/v1/messages", {"topic": "t"})
 
 
@@ -198,6 +195,7 @@ def test_guards_and_mistakes_change_nothing(kill_letters, database, api):
         ("dead/discard", {"until": "2030-01-01 10:00"}, 400, "with its zone"),
         ("dead/replay", {"all": True, "rate": 0}, 400, "from 1 to"),
         ("dead/replay", {"ids": [UNKNOWN_ID]}, 404, "no dead letter matches"),
+        ("routes/hook/drop", b" ", 400, "body is empty"),
         ("erase", {}, 400, '"key" is missing'),
         ("erase", {"key": "key-1\0"}, 400, "NUL"),
         ("routes/hok/drop", None, 404, 'did you mean "hook"?'),

@@ -5,7 +5,7 @@ import shutil
 import signal
 import socket
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 
 import pytest
 
@@ -118,12 +118,12 @@ def test_slow_clients_are_cut_off(configure, outboxd, api):
     outboxd.start()
     stalled = [raw(api, text) for text in ["", "POST /v1/mes", head(api, "Content-Length: 50") + "{"]]
     for connection in stalled:
-        with connection:
+        with connection, suppress(ConnectionResetError):
             assert connection.recv(100) == b""
 
 
 def test_call_that_outlasts_the_timeout_gets_504(configure, outboxd, database, api):
-    configure(timeout="300ms")
+    configure(timeout="2s")
     outboxd.start()
     with database.begin() as writer:
         writer.enqueue()

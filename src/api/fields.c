@@ -179,7 +179,7 @@ bool fields_read_body(ApiCall *call, GError **error)
 {
     if (call->received != NULL)
         call->body = json_trim((Bytes){call->received->str, call->received->len});
-    if (call->body.length == 0 && call->endpoint->body != NULL)
+    if (call->body.length == 0 && (call->received != NULL || call->endpoint->body != NULL))
         return outbox_fail(error, OUTBOX_ERROR_USAGE, "the body is empty\nhint: this call takes JSON");
     if (call->body.length > 0 && !json_is_one_value(call->body)) {
         if (!g_utf8_validate_len(call->body.data, call->body.length, NULL))
