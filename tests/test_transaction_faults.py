@@ -187,6 +187,28 @@ def test_committed_branch_survives_a_crash_of_its_server(lab, engine, server, ne
     assert transfers.moved() == (1, 1)
 
 
+@pytest.mark.engines("postgres")
+def test_nothing_commits_while_the_log_is_away(lab, engine, new_transfers, service):
+    transfers = new_transfers(lab.database(engine), lab.database(engine), lab.database(engine))
+    transfers.define["transfer"] = [*TRANSFER, service.branch(timeout="1h")]
+    service.replies["prepare"] = HANG
+    proxy = lab.proxy(transfers.log.address.port)
+    coordinator = transfers.start({"log": transfers.log.url_with(port=proxy.port)})
+    with ThreadPoolExecutor() as pool:
+        outcome = pool.submit(coordinator.call, "t")
+        service.wait_for("prepare")
+        proxy.refusing = True
+        proxy.cut()
+        service.receiver.release()
+        wait_until(lambda: len(transfers.prepared()) == 2, "both branches")
+        refusal = coordinator.call("meanwhile")
+        assert (refusal.status, refusal.json()["hint"]) == (503, "repeat the same call")
+        assert (transfers.moved(), service.actions(), outcome.done()) == ((0, 0), ["prepare"], False)
+        proxy.refusing = False
+        assert outcome.result().json()["state"] == "committed"
+    assert transfers.moved() == (1, 1)
+
+
 def test_sweep_ends_its_own_orphans_and_no_others(transfers):
     coordinator = transfers.start()
     coordinator.run("aborted", to=-1)

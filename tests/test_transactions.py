@@ -70,6 +70,26 @@ def test_opposite_transfers_on_hot_accounts_never_deadlock(transfers):
     assert transfers.moved() == (names.count("transfer") - names.count("back"),) * 2
 
 
+def test_loser_of_a_deadlock_in_one_database_runs_again(transfers):
+    pause = {"run": "SELECT pg_sleep(0.2)" if transfers.a.dialect == "postgres" else "SELECT SLEEP(0.2)"}
+    transfers.define["transfer"] = [{"database": "a", "statements": [DEBIT, pause, CREDIT]}]
+    coordinator = transfers.start()
+    with ThreadPoolExecutor() as pool:
+        outcomes = list(pool.map(lambda n: coordinator.run(f"t{n}", amount=n + 1, **{"from": n, "to": 1 - n}), [0, 1]))
+    assert [each["reason"] for each in outcomes] == [None, None]
+    assert (transfers.moved(0)[0], transfers.moved(1)[0]) == (-1, 1)
+
+
+def test_statements_work_again_once_their_table_is_back(transfers):
+    coordinator = transfers.start(connections=1)
+    assert coordinator.run("before")["state"] == "committed"
+    transfers.b.query("ALTER TABLE account RENAME TO away")
+    assert coordinator.run("meanwhile")["reason"].startswith("database b: statement 1: ")
+    transfers.b.query("ALTER TABLE away RENAME TO account")
+    assert coordinator.run("after")["state"] == "committed"
+    assert transfers.moved() == (2, 2)
+
+
 def test_timeout_breaks_a_deadlock_across_databases(transfers):
     coordinator = transfers.start(timeout="2s")
     with transfers.b.begin() as in_b:

@@ -4,6 +4,7 @@
  * It connects on first use and again after it broke, never in the middle of a transaction. Every call has a deadline,
  * and a connection that misses it, or turns out to be read-only, is dropped. Isolation is READ COMMITTED. Text goes
  * both ways as UTF-8, unchecked. On PostgreSQL nothing outlives a transaction, so a pooler may sit in between.
+ * db/branch.h has two-phase commit.
  */
 #pragma once
 
