@@ -100,7 +100,8 @@ def test_calls_share_commits_and_a_bad_one_fails_alone(start, database, api):
             statuses.append(connection.getresponse().status)
     assert statuses == [201] * 30 + [500] + [201] * 9
     [(rows, commits)] = database.query("SELECT COUNT(*), COUNT(DISTINCT xid) FROM commits")
-    assert rows == 39 and commits < 20
+    assert rows == 39
+    assert commits < 20
 
 
 @pytest.mark.engines("postgres")
@@ -118,7 +119,8 @@ def test_database_that_is_away_gives_503_and_no_secret(lab, server, receiver, ap
         status := api.get("/v1/status"),
     ]
     assert answers[0]["detail"].startswith("nothing was enqueued")
-    assert answers[1]["result"]["databases"][0]["error"] and status["databases"][0]["error"]
+    assert answers[1]["result"]["databases"][0]["error"]
+    assert status["databases"][0]["error"]
     wait_until(lambda: api.call("GET", "/readyz").status == 503, "it not to be ready")
     assert api.get("/healthz") == {"status": "ok"}
     assert PASSWORD not in json.dumps(answers) + relay.log

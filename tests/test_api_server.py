@@ -96,7 +96,8 @@ def test_bad_requests_name_their_cause_and_store_nothing(configure, outboxd, dat
     assert "NUL" in api.post("/v1/messages?database=main%00x", MESSAGE, expect=400)["detail"]
     problem(api.call("GET", "/v1/nothing"), 404)
     wrong_method = api.call("POST", "/healthz")
-    assert problem(wrong_method, 405) and wrong_method.headers["Allow"] == "GET, HEAD"
+    assert problem(wrong_method, 405)
+    assert wrong_method.headers["Allow"] == "GET, HEAD"
     assert database.status() == []
 
 
@@ -230,4 +231,5 @@ def test_no_call_is_lost_across_reloads(configure, outboxd, database, api):
 def test_bad_settings_are_refused(outboxd, settings, cause):
     outboxd.write_config({"databases": {"main": {"url": "sqlite:none.db"}}, "api": settings})
     said = outboxd.run("status", expect=2).stderr
-    assert cause in said and "hunter2" not in said
+    assert cause in said
+    assert "hunter2" not in said
