@@ -95,7 +95,7 @@ def test_kill_at_each_step_of_the_calls(database, receiver, outboxd, proxy, halv
 
     committed = kill_at_each_step(outboxd, proxy, "commits", flow)
     failed = kill_at_each_step(outboxd, proxy, "fails", flow)
-    assert min(len(committed), len(failed)) >= 10
+    assert min(len(committed), len(failed)) >= 9
 
     outboxd.start()
     for half_id, state in acknowledged.items():
@@ -150,7 +150,7 @@ def test_call_whose_commit_is_unknown_says_so_and_can_be_repeated(
 ):
     configure("1d")
     outboxd.start()
-    for call, step in [(halves.reserve, 4), (halves.confirm, 5)]:
+    for call, step in [(halves.reserve, 4), (halves.confirm, 4 if database.dialect == "postgres" else 5)]:
         proxy.rule = Trap("half-1", step, lambda: None)
         refused = call("half-1")
         assert refused.status == 503

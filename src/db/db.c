@@ -103,6 +103,11 @@ void db_limit_lock_wait(Db *db, int64_t wait_us)
     db->lock_wait_limit_us = MAX(wait_us, MILLISECOND);
 }
 
+void db_keep_session(Db *db)
+{
+    db->keeps_session = true;
+}
+
 int64_t db_deadlock_count(const Db *db)
 {
     return db->deadlock_count;

@@ -3,7 +3,7 @@
  *
  * It connects on first use and again after it broke, never in the middle of a transaction. Every call has a deadline,
  * and a connection that misses it, or turns out to be read-only, is dropped. Isolation is READ COMMITTED. Text goes
- * both ways as UTF-8, unchecked. On PostgreSQL nothing outlives a transaction, so a pooler may sit in between.
+ * both ways as UTF-8, unchecked. On PostgreSQL a pooler may sit in between: there, nothing outlives a transaction.
  * db/branch.h has two-phase commit.
  */
 #pragma once
@@ -57,6 +57,8 @@ typedef struct {
     bool may_scan;
     /* On MySQL, also see rows that are not committed. Only outside a transaction. */
     bool read_uncommitted;
+    /* Its text on PostgreSQL and its arguments' types never vary, so db_keep_session may keep it prepared. */
+    bool recurs;
 } DbQuery;
 
 typedef enum {
@@ -67,6 +69,7 @@ typedef enum {
     DB_ARG_BYTES,
     DB_ARG_SQL,
     DB_ARG_DECIMAL, /* plain digits in `bytes`, to compute with; only in db/script.h */
+    DB_ARG_ARRAY,   /* see db/array.h */
 } DbArgType;
 
 typedef struct {
@@ -114,6 +117,12 @@ void db_set_growing_timeout(Db *db, int64_t timeout_us);
 
 /* Ends a wait for a lock after this long, if that is sooner. */
 void db_limit_lock_wait(Db *db, int64_t wait_us);
+
+/*
+ * For a connection that runs many short transactions; call it before the first. If it reaches PostgreSQL directly, it
+ * makes its settings once and keeps the statements that recur prepared.
+ */
+void db_keep_session(Db *db);
 
 /* Rises each time the server ends a transaction of this connection to break a deadlock. */
 int64_t db_deadlock_count(const Db *db);

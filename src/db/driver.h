@@ -14,6 +14,7 @@ typedef struct {
     GArray *parameters; /* DbArg, in the order of the placeholders' numbers */
     bool may_scan;
     bool read_uncommitted;
+    bool recurs;
     bool verbatim;
     bool from_user; /* as in db/script.h */
     bool prepare_only;
@@ -66,6 +67,7 @@ struct Db {
     bool narrow_encoding;
     bool carried_large_data;
     bool in_transaction;
+    bool keeps_session;
     bool for_branches;
     bool keeps_branches; /* a prepared one stays attached to its session, as on MariaDB */
     bool holds_branch;   /* a prepared one may be attached to this connection */

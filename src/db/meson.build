@@ -1,5 +1,6 @@
 db_dep = declare_dependency(
   link_with: static_library('db',
+    'array.c',
     'branch.c',
     'db.c',
     'dialect.c',

@@ -1,7 +1,7 @@
 /*
  * PostgreSQL through libpq's pipeline mode. BEGIN and the settings travel with a transaction's first statement, so a
  * statement always costs one round trip. Statements and settings end with the transaction, as a pooler needs.
- * Only a connection for branches that reaches the server directly keeps them: a branch is too short to pay for them.
+ * Only a connection for branches, or after db_keep_session, keeps them, and only if it reaches the server directly.
  */
 #include <poll.h>
 #include <string.h>
@@ -12,6 +12,9 @@
 #define BINARY_FORMAT 1
 /* A pooler that tracks prepared statements renames them, and understands only this form. */
 #define DROP_NAMES "DEALLOCATE ALL"
+#define DURABLE_SQL(local)                                                                                            \
+    "SELECT CASE current_setting('synchronous_commit') WHEN 'off' THEN set_config('synchronous_commit', 'on', " local \
+    ") END"
 
 typedef struct {
     PostgresTarget target;
@@ -20,11 +23,13 @@ typedef struct {
     int64_t timeout_us; /* what the open transaction is set to, as is the next */
     bool may_scan;
     bool has_names;   /* of prepared statements, to be dropped before the transaction lets go of the server */
-    GHashTable *kept; /* the names of users' statements by their text; NULL unless the session is ours alone */
+    GHashTable *kept; /* the names of prepared statements by their text; NULL unless the session is ours alone */
     bool kept_is_stale;
+    int64_t session_timeout_us; /* what a kept session is set to */
 } Postgres;
 
-static bool queue(Postgres *postgres, const char *sql, const GArray *parameters)
+/* With a name, it runs that prepared statement, and first prepares it unless `sql` is NULL. */
+static bool queue_named(Postgres *postgres, const char *name, const char *sql, const GArray *parameters)
 {
     unsigned count = parameters == NULL ? 0 : parameters->len;
     g_autofree Oid *types = g_new(Oid, count);
@@ -47,7 +52,17 @@ static bool queue(Postgres *postgres, const char *sql, const GArray *parameters)
         }
     }
     postgres->queued++;
-    return PQsendQueryParams(postgres->connection, sql, (int)count, types, values, lengths, formats, BINARY_FORMAT);
+    PGconn *connection = postgres->connection;
+    if (name == NULL)
+        return PQsendQueryParams(connection, sql, (int)count, types, values, lengths, formats, BINARY_FORMAT);
+    postgres->queued += sql != NULL;
+    return (sql == NULL || PQsendPrepare(connection, name, sql, (int)count, types)) &&
+           PQsendQueryPrepared(connection, name, (int)count, values, lengths, formats, BINARY_FORMAT);
+}
+
+static bool queue(Postgres *postgres, const char *sql, const GArray *parameters)
+{
+    return queue_named(postgres, NULL, sql, parameters);
 }
 
 static bool queue_parse(Postgres *postgres, const char *name, const char *sql)
@@ -78,22 +93,24 @@ static bool queue_kept(Postgres *postgres, const DbStatement *statement)
             return false;
     }
     char *name = g_hash_table_lookup(postgres->kept, statement->sql);
-    if (name == NULL) {
+    bool is_new = name == NULL;
+    if (is_new) {
         name = g_strdup_printf("outboxd_kept_%u", g_hash_table_size(postgres->kept));
         g_hash_table_insert(postgres->kept, g_strdup(statement->sql), name);
-        if (!queue_parse(postgres, name, statement->sql))
-            return false;
     }
-    return queue_execute(postgres, name, (const void *)statement->parameters->data, statement->parameters->len);
+    if (!statement->from_user)
+        return queue_named(postgres, name, is_new ? statement->sql : NULL, statement->parameters);
+    return (!is_new || queue_parse(postgres, name, statement->sql)) &&
+           queue_execute(postgres, name, (const void *)statement->parameters->data, statement->parameters->len);
 }
 
 static bool queue_statement(Postgres *postgres, const DbStatement *statement)
 {
     const GArray *parameters = statement->parameters;
+    if (postgres->kept != NULL && (statement->from_user ? !statement->prepare_only : statement->recurs))
+        return queue_kept(postgres, statement);
     if (!statement->from_user)
         return queue(postgres, statement->sql, parameters);
-    if (postgres->kept != NULL && !statement->prepare_only)
-        return queue_kept(postgres, statement);
     return queue_parse(postgres, "", statement->sql) &&
            (statement->prepare_only || queue_execute(postgres, "", (const void *)parameters->data, parameters->len));
 }
@@ -103,22 +120,19 @@ static void append_setting(GString *sql, const char *name, int64_t value, const 
     g_string_append_printf(sql, ", set_config('%s', '%" G_GINT64_FORMAT "', %s)", name, value, local);
 }
 
-static bool queue_settings(const Db *db, bool may_scan)
+static bool queue_settings_for(const Db *db, bool may_scan, bool session)
 {
     static const char *const PLANS[] = {"enable_seqscan",  "enable_bitmapscan", "enable_sort",
                                         "enable_hashjoin", "enable_mergejoin",  "enable_material"};
     Postgres *postgres = db->state;
-    const char *local = postgres->kept == NULL ? "true" : "false";
+    const char *local = session ? "false" : "true";
     g_autoptr(GString) sql = g_string_sized_new(1024);
-    g_string_printf(sql,
-                    "SELECT CASE current_setting('synchronous_commit') WHEN 'off' "
-                    "THEN set_config('synchronous_commit', 'on', %s) END",
-                    local);
+    g_string_append(sql, session ? DURABLE_SQL("false") : DURABLE_SQL("true"));
     append_setting(sql, "statement_timeout", db->timeout_us / MILLISECOND, local);
     append_setting(sql, "lock_timeout", db_lock_wait_us(db) / MILLISECOND, local);
     /* This one ends a client that has stopped reading its result. */
     append_setting(sql, "tcp_user_timeout", DB_IDLE_LIMIT_US / MILLISECOND, local);
-    if (db->in_transaction || postgres->kept != NULL)
+    if (db->in_transaction || session)
         append_setting(sql, "idle_in_transaction_session_timeout", DB_IDLE_LIMIT_US / MILLISECOND, local);
     /* Or statements that we gave up on would go on running, and keep their locks. Not every system has it. */
     if (db->mode == DB_OPEN_FOR_USERS && PQserverVersion(postgres->connection) >= 140000)
@@ -136,6 +150,11 @@ static bool queue_settings(const Db *db, bool may_scan)
     postgres->timeout_us = db->timeout_us;
     postgres->may_scan = may_scan;
     return queue(postgres, sql->str, NULL);
+}
+
+static bool queue_settings(const Db *db, bool may_scan)
+{
+    return queue_settings_for(db, may_scan, db->for_branches && ((Postgres *)db->state)->kept != NULL);
 }
 
 static bool await_result(const Db *db, GError **error)
@@ -229,8 +248,17 @@ static bool postgres_rollback(Db *db)
 static bool queue_begin(const Db *db, bool may_scan)
 {
     Postgres *postgres = db->state;
-    return queue(postgres, "BEGIN ISOLATION LEVEL READ COMMITTED", NULL) &&
-           (postgres->kept != NULL || queue_settings(db, may_scan));
+    if (!queue(postgres, "BEGIN ISOLATION LEVEL READ COMMITTED", NULL))
+        return false;
+    /* Preparing and ending a branch always wait for the disk. */
+    if (postgres->kept != NULL && db->for_branches)
+        return true;
+    if (postgres->kept == NULL || may_scan || db->timeout_us != postgres->session_timeout_us)
+        return queue_settings(db, may_scan);
+    postgres->timeout_us = db->timeout_us;
+    postgres->may_scan = false;
+    /* Each time, since a reload of the server may change it. */
+    return queue_kept(postgres, &(DbStatement){.sql = DURABLE_SQL("true")});
 }
 
 /* Each statement is parsed once. Only several need names. */
@@ -379,8 +407,9 @@ static bool keep_session_if_direct(Db *db, GError **error)
     if (direct == 0)
         return true;
     postgres->kept = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
-    return queue_settings(db, true) ? exchange(db, (Wanted){0}, error)
-                                    : postgres_fail_with_connection(postgres->connection, error);
+    postgres->session_timeout_us = db->timeout_us;
+    return queue_settings_for(db, db->for_branches, true) ? exchange(db, (Wanted){0}, error)
+                                                          : postgres_fail_with_connection(postgres->connection, error);
 }
 
 static bool postgres_connect(Db *db, GError **error)
@@ -389,7 +418,8 @@ static bool postgres_connect(Db *db, GError **error)
     postgres->queued = 0;
     postgres->has_names = false;
     postgres->connection = postgres_target_connect(&postgres->target, db, error);
-    return postgres->connection != NULL && (!db->for_branches || keep_session_if_direct(db, error));
+    return postgres->connection != NULL &&
+           (!(db->for_branches || db->keeps_session) || keep_session_if_direct(db, error));
 }
 
 static void postgres_disconnect(Db *db)

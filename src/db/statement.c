@@ -126,6 +126,7 @@ void db_statement_init(DbStatement *statement, DbDialect dialect, const DbQuery 
         .parameters = expansion.parameters,
         .may_scan = query->may_scan,
         .read_uncommitted = query->read_uncommitted,
+        .recurs = query->recurs,
     };
 }
 

@@ -107,6 +107,7 @@ Committer *committer_new(const char *url, GError **error)
     Db *db = db_new(url, DB_OPEN_EXISTING, error);
     if (db == NULL)
         return NULL;
+    db_keep_session(db);
     Committer *committer = g_new0(Committer, 1);
     committer->db = db;
     committer->thread = g_thread_new("committer", work, committer);

@@ -2,11 +2,13 @@
 
 #include <string.h>
 
+#include "db/array.h"
 #include "store/id_list.h"
 
 /* Rows are locked in the order of their ids, and then added in that order, so that instances do not deadlock. */
 static const DbQuery LOCK = {"SELECT id, state, decided_by, fingerprint, checks, state_at, reserved_at, checker, {now}"
-                             " FROM outbox_half WHERE id $1 ORDER BY id{for_update}"};
+                             " FROM outbox_half WHERE id $1 ORDER BY id{for_update}",
+                             .recurs = true};
 enum {
     LOCKED_ID,
     LOCKED_STATE,
@@ -20,21 +22,41 @@ enum {
 };
 
 #define CONTENT "topic, msg_key, idempotency_key, headers, payload, payload_bytes"
-#define ADD_INTO "INSERT INTO outbox_half (state_at, reserved_at, state, decided_by, id, checker, fingerprint"
-static const DbQuery ADD = {ADD_INTO ", deliver_at, " CONTENT ") VALUES $1"};
+/* The columns of new_row. Its first two are times from now. */
+#define ADD_INTO                                                                                       \
+    "INSERT INTO outbox_half (state_at, reserved_at, state, decided_by, fingerprint, deliver_at, id, " \
+    "checker, " CONTENT ")"
+#define COLUMNS 14
+#define TIMES 2
+#define NUMBERS(n) "unnest(CAST($" #n " AS BIGINT[])), "
+#define TEXTS(n) "unnest(CAST($" #n " AS TEXT[])), "
+// clang-format off
+static const DbQuery ADD = {
+    ADD_INTO " VALUES $1",
+    .postgres = ADD_INTO " SELECT {now} + " NUMBERS(1) "{now} + " NUMBERS(2) NUMBERS(3) NUMBERS(4) NUMBERS(5) NUMBERS(6)
+                TEXTS(7) TEXTS(8) TEXTS(9) TEXTS(10) TEXTS(11) TEXTS(12) TEXTS(13) "unnest(CAST($14 AS BYTEA[]))",
+    .recurs = true};
+// clang-format on
 
-#define RELEASE_WITH(deliver_at)                                                           \
+#define RELEASE_WITH(deliver_at, condition)                                                \
     "INSERT INTO outbox_message (" CONTENT ", deliver_at) SELECT " CONTENT ", " deliver_at \
-    " FROM outbox_half WHERE id $1 ORDER BY reserved_at"
+    " FROM outbox_half WHERE id $1" condition " ORDER BY reserved_at"
 static const DbQuery RELEASE = {
-    .postgres = RELEASE_WITH("TIMESTAMPTZ 'epoch' + deliver_at * INTERVAL '1 microsecond'"),
-    .mysql = RELEASE_WITH("CAST('1970-01-01' AS DATETIME(6)) + INTERVAL outbox_half.deliver_at MICROSECOND"),
-    .sqlite = RELEASE_WITH("deliver_at / 1e6"),
+    .mysql = RELEASE_WITH("CAST('1970-01-01' AS DATETIME(6)) + INTERVAL outbox_half.deliver_at MICROSECOND", ""),
+    .sqlite = RELEASE_WITH("deliver_at / 1e6", ""),
 };
 
 #define SET_STATE "UPDATE outbox_half SET state = $2, state_at = {now} + $3, decided_by = $4, "
-static const DbQuery DECIDE = {SET_STATE "checker = '', last_error = NULL, idempotency_key = NULL, headers = NULL,"
-                                         " payload = NULL, payload_bytes = NULL WHERE id $1"};
+#define CLEAR                                                                                            \
+    SET_STATE "checker = '', last_error = NULL, idempotency_key = NULL, headers = NULL, payload = NULL," \
+              " payload_bytes = NULL WHERE id $1"
+G_STATIC_ASSERT(HALF_CONFIRMED == 2);
+/* PostgreSQL releases in the same statement, all of whose parts see the rows as they were. */
+static const DbQuery DECIDE = {
+    CLEAR,
+    .postgres = "WITH released AS (" RELEASE_WITH("TIMESTAMPTZ 'epoch' + deliver_at * INTERVAL '1 microsecond'",
+                                                  " AND (SELECT $2) = 2") ") " CLEAR,
+    .recurs = true};
 static const DbQuery RESCHEDULE = {SET_STATE "checks = $5, last_error = COALESCE($6, last_error) WHERE id $1"};
 
 /* One id, through all of its changes. */
@@ -125,47 +147,74 @@ static void advance(Row *row, HalfChange *change)
     row->why = change->why != NULL ? change->why : row->why;
 }
 
-/* Numbers and absent values are written out, which is cheaper than binding them. */
-static void add_values(GString *values, GArray *args, const HalfChange *change)
+typedef struct {
+    DbArg values[COLUMNS];
+} NewRow;
+
+static DbArg number_if(bool present, int64_t number)
+{
+    return present ? db_int(number) : db_null();
+}
+
+static NewRow new_row(const HalfChange *change)
 {
     static const MessageRow TOMBSTONE = {0};
     const MessageRow *message = change->message != NULL ? change->message : &TOMBSTONE;
     const Half *half = &change->after;
-    g_string_append_printf(values, "%s({now}+%" G_GINT64_FORMAT ",%s,%d,%d", values->len > 0 ? "," : "",
-                           half->due_in_us, change->message != NULL ? "{now}" : "NULL", half->state, half->decided_by);
-    const DbArg bound[] = {
-        db_text(change->id),
-        db_text(change->checker),
-        db_int(half->fingerprint),
-        message->deliver_at_us != 0 ? db_int(message->deliver_at_us) : db_null(),
-        db_text_bytes(message->topic),
-        db_text_bytes(message->key),
-        db_text_bytes(message->idempotency_key),
-        db_text_bytes(message->headers),
-        db_text_bytes(message->payload),
-        db_bytes(message->payload_bytes),
-    };
-    for (const DbArg *arg = bound; arg < bound + G_N_ELEMENTS(bound); arg++) {
-        if (arg->type != DB_ARG_INT && arg->bytes.data == NULL)
-            g_string_append(values, ",NULL");
-        else
-            g_string_append_printf(values, ",$%u", g_array_append_vals(args, arg, 1)->len);
+    return (NewRow){{db_int(half->due_in_us), number_if(message != &TOMBSTONE, 0), db_int(half->state),
+                     db_int(half->decided_by), db_int(half->fingerprint),
+                     number_if(message->deliver_at_us != 0, message->deliver_at_us), db_text(change->id),
+                     db_text(change->checker), db_text_bytes(message->topic), db_text_bytes(message->key),
+                     db_text_bytes(message->idempotency_key), db_text_bytes(message->headers),
+                     db_text_bytes(message->payload), db_bytes(message->payload_bytes)}};
+}
+
+static bool add_as_arrays(Db *db, const NewRow *rows, size_t count, GError **error)
+{
+    GString *arrays[COLUMNS];
+    DbArg args[COLUMNS + 1] = {{DB_ARG_END}};
+    for (size_t column = 0; column < COLUMNS; column++) {
+        DbArgType type = rows->values[column].type;
+        arrays[column] = db_array_new(type == DB_ARG_NULL ? DB_ARG_INT : type, count);
+        for (const NewRow *row = rows; row < rows + count; row++)
+            db_array_add(arrays[column], row->values[column]);
+        args[column] = db_array(arrays[column]);
     }
-    g_string_append_c(values, ')');
+    bool added = db_change(db, &ADD, args, error) >= 0;
+    for (size_t column = 0; column < COLUMNS; column++)
+        g_string_free(arrays[column], true);
+    return added;
+}
+
+static bool add_as_values(Db *db, const NewRow *rows, size_t count, GError **error)
+{
+    g_autoptr(GString) values = g_string_new(NULL);
+    g_autoptr(GArray) args = g_array_set_size(g_array_new(true, true, sizeof(DbArg)), 1); /* zeros are DB_ARG_END */
+    for (const NewRow *row = rows; row < rows + count; row++) {
+        for (const DbArg *arg = row->values; arg < row->values + COLUMNS; arg++) {
+            g_string_append(values, arg > row->values ? "," : row > rows ? "),(" : "(");
+            if (arg->type != DB_ARG_INT && arg->bytes.data == NULL)
+                g_string_append(values, "NULL");
+            else
+                g_string_append_printf(values, "%s$%u", arg < row->values + TIMES ? "{now}+" : "",
+                                       g_array_append_vals(args, arg, 1)->len);
+        }
+    }
+    g_array_index(args, DbArg, 0) = db_sql(g_string_append_c(values, ')')->str);
+    return db_change(db, &ADD, &g_array_index(args, DbArg, 0), error) >= 0;
 }
 
 static bool add_rows(Db *db, const Batch *batch, GError **error)
 {
-    g_autoptr(GString) values = g_string_new(NULL);
-    g_autoptr(GArray) args = g_array_new(true, true, sizeof(DbArg)); /* the closing zeros are DB_ARG_END */
-    g_array_set_size(args, 1);
+    g_autofree NewRow *rows = g_new(NewRow, batch->count);
+    size_t count = 0;
     for (size_t i = 0; i < batch->count; i++) {
         if (batch->rows[i].added_by != NULL)
-            add_values(values, args, batch->rows[i].added_by);
+            rows[count++] = new_row(batch->rows[i].added_by);
     }
-    g_array_index(args, DbArg, 0) = db_sql(values->str);
     GError *failure = NULL;
-    if (values->len == 0 || db_change(db, &ADD, &g_array_index(args, DbArg, 0), &failure) >= 0)
+    bool takes_arrays = db_traits(db)->dialect == DB_POSTGRES;
+    if (count == 0 || (takes_arrays ? add_as_arrays : add_as_values)(db, rows, count, &failure))
         return true;
     if (g_error_matches(failure, DB_ERROR, DB_ERROR_UNIQUE))
         failure->code = DB_ERROR_CONFLICT;
@@ -175,6 +224,8 @@ static bool add_rows(Db *db, const Batch *batch, GError **error)
 
 static bool release_confirmed(Db *db, const Batch *batch, GError **error)
 {
+    if (db_traits(db)->dialect == DB_POSTGRES)
+        return true;
     g_autoptr(GPtrArray) ids = g_ptr_array_new();
     for (const Row *row = batch->rows; row < batch->rows + batch->count; row++) {
         if (row->changed && row->half.state == HALF_CONFIRMED)

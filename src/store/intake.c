@@ -22,7 +22,8 @@
     "SELECT m.* FROM (VALUES $2) r (low, high), LATERAL (SELECT " columns \
     " FROM outbox_message WHERE id BETWEEN r.low AND r.high" IN_ORDER ") m" IN_ORDER
 
-static const DbQuery PEEK_TOP = {"SELECT " PEEKED(OCTETS) ABOVE, .sqlite = "SELECT " PEEKED(SQLITE_OCTETS) ABOVE};
+static const DbQuery PEEK_TOP = {"SELECT " PEEKED(OCTETS) ABOVE, .sqlite = "SELECT " PEEKED(SQLITE_OCTETS) ABOVE,
+                                 .recurs = true};
 /* On PostgreSQL the top stands apart, so that its many rows need no sorting. */
 static const DbQuery PEEK_GAPS_AND_TOP = {
     .postgres = "(" IN_EACH_RANGE(PEEKED(OCTETS)) ") UNION ALL (SELECT " PEEKED(OCTETS) ABOVE ")" IN_ORDER,

@@ -16,7 +16,8 @@ static const DbQuery RELEASE = {"UPDATE outbox_lease SET owner_id = 0, token = t
                                 " AND owner_id = $3 AND token = $4"};
 
 static const DbQuery ADVANCE = {"UPDATE outbox_lease SET position_seq = $7" THIS_LEASE
-                                " AND owner_id = $3 AND token = $4 AND position_seq = $5 AND version = $6"};
+                                " AND owner_id = $3 AND token = $4 AND position_seq = $5 AND version = $6",
+                                .recurs = true};
 
 static const DbQuery RENEW = {
     "UPDATE outbox_instance SET routes = $2, leaving = $3, expires_at = {now} + $4 WHERE instance_id = $1"};
