@@ -106,7 +106,8 @@ size_t flight_launch(Shard *shard, size_t batch_size)
     flight->delivery.first_name = stored->first_name;
     flight->delivery.repeats_to = stored->repeats_to;
     Route *route = shard_ref(shard)->route;
-    shard->in_flight++;
+    if (shard->in_flight++ == 0)
+        recovery_note_activity(&shard->recovery, context_now(route->context));
     shard->requests++;
     route->in_flight++;
     route->context->host.send(route->context->host.data, route->sink, &flight->delivery);
@@ -133,8 +134,12 @@ static void settle(Flight *flight)
 {
     Shard *shard = flight->shard;
     size_t count = flight->delivery.count;
+    int64_t now_us = context_now(shard->source->context);
+    recovery_note_activity(&shard->recovery, now_us);
     if (flight->delivery.outcome == OUTCOME_ACKNOWLEDGED) {
         for (size_t i = 0; i < count; i++) {
+            if (!flight->items[i]->from_log && flight->items[i]->ordered)
+                recovery_note_left_queue(&shard->recovery, now_us);
             flight->items[i]->attempts.total++;
             window_finish(shard->window, flight->items[i], FATE_DELIVERED);
         }

@@ -8,6 +8,7 @@ relay_dep = declare_dependency(
     'head.c',
     'keeper.c',
     'log_cache.c',
+    'recovery.c',
     'relay.c',
     'route.c',
     'scan.c',

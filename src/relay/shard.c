@@ -55,9 +55,14 @@ static size_t room_in_items(const Shard *shard)
     return limit - MIN(limit, (size_t)window->uncovered.length + window->noted->len);
 }
 
+static bool is_catching_up(const Shard *shard)
+{
+    return recovery_holds_log(&shard->recovery, context_now(shard->source->context));
+}
+
 static bool has_room(const Shard *shard)
 {
-    return room_in_items(shard) > 0 && shard_allowance(shard, FROM_LOG) > 0;
+    return room_in_items(shard) > 0 && shard_allowance(shard, FROM_LOG) > 0 && !is_catching_up(shard);
 }
 
 static int64_t readable_to(const Shard *shard)
@@ -77,7 +82,9 @@ static void admit_from(Shard *shard, const LogBatch *batch)
         if (message->key_hash % shard->shards != shard->lease.shard ||
             !stored_route_takes(stored, message->seq, message->topic) || numbers_contain(shard->recorded, message->seq))
             continue;
-        window_admit(shard->window, message, message->deliver_at_us > MAX(now_us, message->logged_at_us));
+        bool delayed = message->deliver_at_us > MAX(now_us, message->logged_at_us);
+        if (!window_admit(shard->window, message, delayed) && !delayed)
+            recovery_note_joined_queue(&shard->recovery);
         room = has_room(shard);
     }
 }
@@ -116,6 +123,8 @@ static void sample_reach(void *data)
     Shard *shard = data;
     bool starved = shard_may_send(shard) && shard->cursor.seq < shard->source->head_seq && !has_room(shard) &&
                    window_peek(shard->window, FROM_LOG) == NULL && route_is_hungry(shard->route);
+    if (recovery_awaits_destination(&shard->recovery, shard->in_flight, context_now(shard->source->context)))
+        memset(shard->reach, 0, sizeof shard->reach);
     window_spill(shard->window, shard->reach[0], source_now(shard->source));
     memmove(shard->reach, shard->reach + 1, sizeof shard->reach - sizeof *shard->reach);
     shard->reach[SHARD_REACH_SAMPLES - 1] = starved ? shard->cursor.seq : shard->highest_sent;
@@ -132,7 +141,7 @@ static void review(void *data)
         }
         if (shard->leaving && shard->in_flight == 0)
             window_spill(shard->window, shard->highest_sent, source_now(shard->source));
-        if (!g_queue_is_empty(&shard->window->uncovered))
+        if (!g_queue_is_empty(&shard->window->uncovered) || is_catching_up(shard))
             timer_set_in(&shard->sampler, SAMPLE_US);
         route_wake(shard->route);
     }

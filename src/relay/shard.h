@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "relay/recovery.h"
 #include "relay/route.h"
 #include "relay/source.h"
 #include "relay/window.h"
@@ -34,6 +35,7 @@ typedef struct Shard {
     int64_t highest_sent;
     int64_t reach[SHARD_REACH_SAMPLES]; /* how far sending had come, or could have, over the last second */
     Timer sampler;
+    Recovery recovery;
 } Shard;
 
 void shard_start(Source *source, Route *route, const Lease *lease);

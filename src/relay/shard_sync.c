@@ -120,8 +120,11 @@ static void adopt_results(ShardSync *sync)
     if (sync->written)
         adopt_checkpoint(sync);
     if (sync->due != NULL) {
+        guint keys_before = g_hash_table_size(shard->window->queues);
         for (guint i = 0; i < sync->due->len; i++)
             window_admit_due(shard->window, &g_array_index(sync->due, DueMessage, i));
+        recovery_note_due(&shard->recovery, g_hash_table_size(shard->window->queues) - keys_before,
+                          context_now(shard->source->context));
         sync->next_due_us = MIN(sync->next_due_us, sync->due_next_us);
     } else if (sync->due_is_wanted) {
         sync->next_due_us = 0;

@@ -139,17 +139,18 @@ static void enqueue(Window *window, Item *item)
     make_ready(window, item);
 }
 
-void window_admit(Window *window, Message *message, bool delayed)
+bool window_admit(Window *window, Message *message, bool delayed)
 {
     Item *item = item_new(window, message, true, message->key != NULL && !delayed);
     if (delayed || (item->ordered && key_set_contains(window->held_keys, message->key_hash))) {
         note(window, item, FATE_PENDING, delayed ? message->deliver_at_us : DUE_AFTER_ITS_KEY);
         settle(window, item);
-        return;
+        return false;
     }
     item->uncovered_link.data = item;
     g_queue_push_tail_link(&window->uncovered, &item->uncovered_link);
     enqueue(window, item);
+    return true;
 }
 
 void window_admit_due(Window *window, DueMessage *due)

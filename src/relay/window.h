@@ -51,8 +51,11 @@ typedef struct {
 Window *window_new(GHashTable *held_keys, size_t *all_bytes);
 void window_free(Window *window);
 
-/* In the order of the log. A delayed message goes straight to outbox_retry, and has no place in its key's order. */
-void window_admit(Window *window, Message *message, bool delayed);
+/*
+ * In the order of the log. False if it goes straight to outbox_retry: behind its key, or delayed and so with no place
+ * in its key's order.
+ */
+bool window_admit(Window *window, Message *message, bool delayed);
 void window_admit_due(Window *window, DueMessage *due);
 
 /* The next that may be sent, or NULL. */

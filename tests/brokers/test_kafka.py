@@ -5,13 +5,14 @@ import json
 import random
 import secrets
 from collections import Counter
+from contextlib import closing
 from urllib.parse import unquote_to_bytes
 
 import pytest
 
 from tests.brokers.broker import WRONG_PASSWORD, by_key, first_arrivals
 from tests.brokers.kafka import PASSWORD, KafkaRecord
-from tests.support import Authority, wait_until
+from tests.support import Authority, Port, wait_until
 
 pytestmark = pytest.mark.brokers("kafka")
 on_postgres = pytest.mark.engines("postgres")
@@ -179,7 +180,7 @@ def test_scram_works_or_names_the_library_that_it_needs(broker, destination, dat
     ],
 )
 def test_bad_settings_are_refused_at_the_start(broker_name, database, outboxd, settings, complaint):
-    route = {"kafka": {"brokers": "127.0.0.1:1", **settings}}
+    route = {"kafka": {"brokers": "127.0.0.1:1", **settings}}  # It exits before it connects.
     outboxd.write_config({"databases": {"main": {"url": database.url}}, "routes": {"out": route}})
     said = outboxd.run("run", expect=2).stderr
     assert complaint in said
@@ -299,3 +300,23 @@ def test_half_open_connection_is_replaced(broker, destination, database, relay_t
     database.wait_for_status(20, status="SUCCESS")
     assert broker.proxy.connection_count > connections
     assert first_arrivals(broker.read(destination)) == by_key(messages)
+
+
+@on_postgres
+def test_backlog_leaves_the_slow_path_after_an_outage(broker, destination, database, relay_to):
+    """Every key gets a row in outbox_retry. Unless their queues end, the whole backlog follows through that table."""
+    held, backlog, keys = 5000, 60_000, 500
+    with closing(Port()) as nobody:
+        relay = relay_to(broker.sink(destination, brokers=f"127.0.0.1:{nobody.number}", timeout="1s"), throttle=False)
+        database.enqueue_many(held, keys=keys)
+        wait_until(lambda: database.count("outbox_retry") == held, "every key to be held")
+        relay.stop()
+    with database.begin() as transaction:
+        transaction.query(
+            "INSERT INTO outbox_message (topic, msg_key, payload)"
+            f" SELECT 'test.event', 'key-' || MOD(n, {keys}), n FROM generate_series(1, {backlog}) n"
+        )
+        relay_to(broker.sink(destination))
+        wait_until(lambda: database.count("outbox_history") > 0, "the queues to move")
+    wait_until(lambda: int(broker.ask("count", destination)[0]) >= held + backlog, "the backlog", timeout=150)
+    assert database.count("outbox_history") < backlog
