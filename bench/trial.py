@@ -16,7 +16,7 @@ from .nginx import Nginx
 T = TypeVar("T")
 
 # Otherwise the products' defaults. A run fits in memory, and no checkpoint falls on one contender by chance.
-SERVER_SETTINGS = {
+SERVER_SETTINGS: dict[str, dict[str, object]] = {
     "postgres": {
         "shared_buffers": "512MB",
         "max_wal_size": "8GB",

@@ -158,7 +158,9 @@ class Kafka(FeedBroker):
             "listener.name.sasl_ssl.plain.sasl.jaas.config": (
                 f'{LOGIN_MODULES}.plain.PlainLoginModule required user_{USER}="{PASSWORD}";'
             ),
-            "listener.name.sasl_ssl.scram-sha-256.sasl.jaas.config": f"{LOGIN_MODULES}.scram.ScramLoginModule required;",
+            "listener.name.sasl_ssl.scram-sha-256.sasl.jaas.config": (
+                f"{LOGIN_MODULES}.scram.ScramLoginModule required;"
+            ),
             "auto.create.topics.enable": "false",
             "offsets.topic.replication.factor": 1,
             "offsets.topic.num.partitions": 1,

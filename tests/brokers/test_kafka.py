@@ -171,7 +171,7 @@ def test_scram_works_or_names_the_library_that_it_needs(broker, destination, dat
         ({"properties": {"delivery.report.only.error": True}}, "every acknowledgement"),
         ({"properties": {"enable.auto.offset.store": True}}, "only after the database"),
         ({"properties": {"max.in.flight": 6}}, "max.in.flight"),
-        ({"properties": {"sasl.jaas.config": WRONG_PASSWORD}}, 'a login is sasl.username'),
+        ({"properties": {"sasl.jaas.config": WRONG_PASSWORD}}, "a login is sasl.username"),
         ({"properties": {"linger": 1}}, 'no property "linger"'),
         ({"properties": {"security.protocol": WRONG_PASSWORD}}, 'that value for "security.protocol"'),
         ({"properties": {"security.protocol": "ssl", "ssl.ca.location": "absent.pem"}}, "ssl.ca.location"),
@@ -226,6 +226,20 @@ def test_feed_loses_nothing_of_awkward_records(broker, database, receiver, feed_
         (b"ce-type", b"a\nb"),
     ]
     assert got["last 🙂".encode()].headers["idempotency-key"].startswith(f'"{topic}:{topic}/0/6@')
+
+
+@on_postgres
+def test_feed_gets_past_a_huge_value_and_text_that_the_database_cannot_hold(broker, lab, engine, receiver):
+    database = lab.database(engine, "ENCODING 'LATIN1' LOCALE 'C' TEMPLATE template0")
+    topic = broker.destination(partitions=1)
+    text = "订单".encode()
+    broker.write(topic, [KafkaRecord(None, b"x" * (17 << 20)), KafkaRecord(text, text, [("a", text)])], "gzip")
+    lab.configure(database, receiver, {"hook": {}}, feeds={"in": broker.feed(topic)})
+    lab.outboxd.start()
+    database.wait_for_status(status="SUCCESS")
+    assert database.wait_for_status(status="DEAD")[0].last_error.startswith("too large")
+    assert receiver.requests[0].body == text
+    assert encoded_parts(receiver.requests[0]) == [(b":key", text), (b"a", text)]
 
 
 @on_postgres
