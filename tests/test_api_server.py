@@ -4,7 +4,7 @@ import http.client
 import shutil
 import signal
 import socket
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import ExitStack, closing, suppress
 
 import pytest
@@ -112,6 +112,35 @@ def test_connections_past_the_limit_get_503(configure, outboxd, api):
         assert answer.headers["Retry-After"] == "1"
         assert api.call("GET", "/healthz").status == 200
     wait_until(lambda: api.call("POST", "/v1/messages", MESSAGE).status == 201, "room for a connection")
+
+
+def test_writes_past_the_queues_limit_get_503_and_store_nothing(configure, outboxd, database, api):
+    configure()
+    outboxd.start()
+    body = b'{"topic": "t"' + b" " * 9 * 2**20 + b"}"
+    with ThreadPoolExecutor(4) as pool, database.begin() as writer:
+        writer.enqueue()
+        calls = [pool.submit(api.call, "POST", "/v1/messages", body) for _ in range(4)]
+        refusal = next(as_completed(calls)).result()
+    assert problem(refusal, 503)["detail"] == "nothing was enqueued: too many writes are waiting for the database"
+    accepted = sum(call.result().status == 201 for call in calls)
+    assert accepted >= 2
+    assert len(database.status(topic="t")) == accepted
+
+
+def test_bodies_past_the_limit_on_memory_get_503(configure, outboxd, api):
+    configure(max_body_mib=1)
+    outboxd.start()
+    body = b'{"topic": "t"}'.ljust(2**20)
+    with ExitStack() as unfinished:
+
+        def is_refused():
+            unfinished.enter_context(raw(api, head(api, f"Content-Length: {2**20}") + " " * (2**20 - 1)))
+            answer = api.call("POST", "/v1/messages", body)
+            return answer.status != 201 and "large bodies" in problem(answer, 503)["detail"]
+
+        wait_until(is_refused, "a refusal")
+    wait_until(lambda: api.call("POST", "/v1/messages", body).status == 201, "room for a body")
 
 
 def test_slow_clients_are_cut_off(configure, outboxd, api):

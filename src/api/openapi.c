@@ -44,7 +44,6 @@ static void describe_word(Result *schema, const char *word)
 }
 
 /* Requests are closed, since unknown members are refused. Answers may gain members. */
-/* NOLINTNEXTLINE(misc-no-recursion): shapes are constants */
 static void describe(Result *schema, Result *shape, bool closed)
 {
     if (json_object_is_type(shape, json_type_string)) {
