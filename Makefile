@@ -55,7 +55,7 @@ test-sanitize:
 	OUTBOXD_BINARY=build-sanitize/outboxd $(PYTEST)
 
 # The tests in which threads start, stop, fail and hand things over.
-THREAD_TESTS = alerts api_operations http_connections instances many_databases metrics reload
+THREAD_TESTS = alerts api_operations half_checks http_connections instances many_databases metrics reload
 test-threads:
 	$(call compile,build-threads,outboxd)
 	@tools/install test

@@ -36,13 +36,13 @@ class Halves:
         return f"{self.rate:,.0f}/s, database {self.database_cpu_us:.0f} µs each"
 
 
-def by_pgbench(bench: Bench) -> Halves:
+def by_pgbench(bench: Bench, protocol: str) -> Halves:
     with Trial(bench) as trial:
         database, server = trial.fresh_database(init=False), bench.server("postgres")
         database.query(PGBENCH_TABLE)
         (script := trial.directory / "half.sql").write_text(PGBENCH_SCRIPT)
         workload.settle(database)
-        options = f"-n -M prepared -c {CLIENTS} -j 2 -T {bench.seconds(SECONDS):.0f}".split()
+        options = f"-n -M {protocol} -c {CLIENTS} -j 2 -T {bench.seconds(SECONDS):.0f}".split()
         cpu_before = meters.server_cpu_seconds(server)
         output = subprocess.check_output(["pgbench", *options, "-f", script, database.url], text=True)
         cpu_us = (meters.server_cpu_seconds(server) - cpu_before) * 1e6 / database.count("half")

@@ -1,4 +1,4 @@
-"""The committer and the sequencer keep settings and prepared statements on PostgreSQL, unless a pooler is in between."""
+"""The busiest connections keep settings and prepared statements on PostgreSQL, unless a pooler is in between."""
 
 from concurrent.futures import ThreadPoolExecutor
 

@@ -26,14 +26,13 @@ SAMPLE_GAP_SECONDS = 0.025
 OPENING_CENTS = 10**9
 WAYS = {"local": "local transaction", "two-phase": "two-phase commit", "table": "message table", "half": "half message"}
 
-# Transactions that have begun to update the wallets and wait for no lock. A prepared one is listed too.
-HOLDERS = """
-    SELECT COUNT(*) FROM (
-        SELECT 1 FROM pg_locks GROUP BY virtualtransaction HAVING bool_and(granted) AND bool_or(
-            relation = CAST('wallet' AS regclass) AND mode = 'RowExclusiveLock'
-            AND database = (SELECT oid FROM pg_database WHERE datname = current_database()))
-    ) holders
-"""
+# pg_locks does not show row locks. So each debit also takes a lock that it does show, and that makes nobody wait.
+MARK_HOLDERS = [
+    """CREATE FUNCTION mark() RETURNS trigger LANGUAGE plpgsql
+    AS $$ BEGIN PERFORM pg_advisory_xact_lock_shared(64); RETURN NULL; END $$""",
+    "CREATE TRIGGER mark AFTER UPDATE ON wallet FOR EACH ROW EXECUTE FUNCTION mark()",
+]
+HOLDERS = "SELECT COUNT(*) FROM pg_locks WHERE locktype = 'advisory' AND objid = 64"
 
 
 @dataclass(frozen=True)
@@ -67,6 +66,8 @@ def run(bench: Bench, server: Server, way: str, accounts: int) -> Run:
     with Trial(bench) as trial, closing(Api()) as api:
         wallet, fund = trial.database(server), trial.database(server)
         open_accounts(wallet, "wallet", OPENING_CENTS)
+        for statement in MARK_HOLDERS:
+            wallet.query(statement)
         open_accounts(wallet, "account", 0)
         open_accounts(fund, "account", 0)
         workload.settle(wallet)

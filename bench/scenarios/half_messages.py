@@ -8,19 +8,22 @@ from ..half import by_outboxd, by_pgbench
 from ..trial import Bench
 from ..workload import LARGE_BACKLOG
 
+BASELINES = {"pgbench as it comes": "simple", "pgbench with prepared statements": "prepared"}
+
 
 def measure(bench: Bench) -> Iterator[Figure]:
     undecided = bench.size(LARGE_BACKLOG)
     runs = bench.interleave(
         {
-            "pgbench": partial(by_pgbench, bench),
+            **{name: partial(by_pgbench, bench, protocol) for name, protocol in BASELINES.items()},
             "fresh": partial(by_outboxd, bench),
             "burdened": partial(by_outboxd, bench, undecided),
         }
     )
-    yield (theirs := Figure("pgbench, an insert and an update", [run.rate for run in runs["pgbench"]], "/s"))
     yield (ours := Figure("reserved, confirmed and delivered", [run.rate for run in runs["fresh"]], "/s"))
-    yield Figure("against pgbench", [ours.value / theirs.value], "x", ("at least", 2))
+    for name in BASELINES:
+        yield (theirs := Figure(f"an insert and an update, {name}", [run.rate for run in runs[name]], "/s"))
+        yield Figure(f"against {name}", [ours.value / theirs.value], "x", ("at least", 2))
     yield (burdened := Figure(f"the same with {undecided:,} undecided", [run.rate for run in runs["burdened"]], "/s"))
     yield share("share of the fresh rate of delivery", burdened, ours, ("at least", 90))
     reserves = [Figure(name, [run.reserves for run in runs[name]]) for name in ("burdened", "fresh")]

@@ -57,7 +57,8 @@ typedef struct {
     bool may_scan;
     /* On MySQL, also see rows that are not committed. Only outside a transaction. */
     bool read_uncommitted;
-    /* Its text on PostgreSQL and its arguments' types never vary, so db_keep_session may keep it prepared. */
+    /* On PostgreSQL it has one text or a few, and its arguments keep their types, so db_keep_session may keep it
+     * prepared. */
     bool recurs;
 } DbQuery;
 

@@ -47,10 +47,12 @@ static const DbQuery WRITERS = {
 /* A driver may bind text as a blob, which SQLite would never find equal to the same text. */
 #define SQLITE_NAMES "CAST(topic AS TEXT), CAST(msg_key AS TEXT)"
 
-static const DbQuery MOVE = {
-    .postgres = "WITH moved AS (DELETE FROM outbox_message WHERE id $2 RETURNING *) " COPY(OCTETS, NAMES, "moved"),
-    .mysql = COPY(OCTETS, NAMES, "outbox_message WHERE id $2"),
-    .sqlite = COPY(SQLITE_OCTETS, SQLITE_NAMES, "outbox_message WHERE id $2")};
+#define POSTGRES_MOVE "WITH moved AS (DELETE FROM outbox_message WHERE id $2 RETURNING *) " COPY(OCTETS, NAMES, "moved")
+/* For ids without a gap, where the fragments need no numbers of their own. */
+static const DbQuery MOVE_RUN = {.postgres = POSTGRES_MOVE, .recurs = true};
+static const DbQuery MOVE = {.postgres = POSTGRES_MOVE,
+                             .mysql = COPY(OCTETS, NAMES, "outbox_message WHERE id $2"),
+                             .sqlite = COPY(SQLITE_OCTETS, SQLITE_NAMES, "outbox_message WHERE id $2")};
 /* MySQL answers a list or a range of ids by reading beyond it, and would wait there for a producer's open row. */
 static const DbQuery DELETE_COPIED = {
     .mysql = "DELETE m FROM outbox_log l STRAIGHT_JOIN outbox_message m FORCE INDEX (PRIMARY) ON m.id = l.id"
@@ -142,6 +144,13 @@ static bool change_all(Db *db, const DbQuery *query, const DbArg *args, int64_t 
 
 bool intake_move(Db *db, const GArray *ids, int64_t head, int64_t logged_at_us, GError **error)
 {
+    int64_t first = numbers_at(ids, 0);
+    int64_t last = numbers_at(ids, ids->len - 1);
+    if (db_traits(db)->dialect == DB_POSTGRES && (uint64_t)last - (uint64_t)first == ids->len - 1) {
+        const DbArg *run = DB_ARGS(db_sql("id - $5 + $4"), db_sql("BETWEEN $5 AND $6"), db_int(logged_at_us),
+                                   db_int(head + 1), db_int(first), db_int(last));
+        return change_all(db, &MOVE_RUN, run, ids->len, error);
+    }
     g_autoptr(GString) numbering = g_string_new(NULL);
     write_numbering(numbering, (const int64_t *)(void *)ids->data, ids->len, head + 1);
     g_autofree char *these = numbers_condition(ids);
