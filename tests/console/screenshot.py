@@ -4,6 +4,7 @@ import math
 import random
 import tempfile
 from pathlib import Path
+from typing import Any
 
 from playwright.sync_api import Page
 
@@ -20,7 +21,7 @@ REJECTED = 422
 def stage(lab: Lab, api: Api) -> Database:
     database, receiver = lab.database(ENGINES["sqlite"]), lab.receiver()
     receiver.respond = lambda request: REJECTED if request.path == "/sms" and random.random() < 0.01 else 200
-    routes = {
+    routes: dict[str, dict[str, Any]] = {
         "payments": {"topics": ["order.paid"]},
         "sms": {"topics": ["order.#"], "http": {"dead_on": [REJECTED]}},
         "warehouse": {"topics": ["order.created"]},
