@@ -193,7 +193,8 @@ public class RocketClient {
         for (MessageQueue queue : settledQueues(topic)) {
             PullResult pulled = consumer.pull(queue, tags, 0, 1000, TIMEOUT_MS);
             while (pulled.getPullStatus() == PullStatus.FOUND || pulled.getPullStatus() == PullStatus.NO_MATCHED_MSG) {
-                List<MessageExt> found = pulled.getPullStatus() == PullStatus.FOUND ? pulled.getMsgFoundList() : List.of();
+                List<MessageExt> found =
+                        pulled.getPullStatus() == PullStatus.FOUND ? pulled.getMsgFoundList() : List.of();
                 for (MessageExt message : found) {
                     messages.add(Map.of("id", message.getMsgId(), "broker", queue.getBrokerName(),
                             "queue", queue.getQueueId(), "body", Base64.getEncoder().encodeToString(message.getBody()),
