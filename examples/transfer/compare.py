@@ -6,6 +6,7 @@ import time
 from typing import Any
 
 import psycopg
+
 from four_ways import WAYS, local_transaction
 
 OPENING_CENTS = 1000

@@ -55,7 +55,7 @@ int64_t count_rows(Db *db, const char *rows);
 /* Judges what the last transaction at home enqueued. */
 void audit_releases(void);
 
-void application_start(void *order);
+void application_start(void *data); /* an Order */
 /* Only answers that reach the application. */
 void application_hear(Order *order, HalfAction action, const HalfChange *change);
 CalleeAnswer application_answer_check(const char *id);
