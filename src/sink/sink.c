@@ -2,9 +2,7 @@
 #include "sink/sink_type.h"
 
 static const SinkType *const TYPES[] = {
-    &HTTP_SINK,
-    &SQL_SINK,
-    &ROCKETMQ_SINK,
+    &HTTP_SINK,     &SQL_SINK, &ROCKETMQ_SINK,
 #if HAVE_KAFKA
     &KAFKA_SINK,
 #endif
