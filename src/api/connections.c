@@ -77,8 +77,8 @@ static ApiCall *dispatch(Connection *connection)
 /* Both are padded to one size, so the time tells neither the token's bytes nor its length. */
 static bool has_token(const Connection *connection)
 {
-    const char *given = header(connection, "Authorization");
-    if (g_ascii_strncasecmp(given, "Bearer ", strlen("Bearer ")) != 0)
+    const char *given = MHD_lookup_connection_value(connection->http, MHD_HEADER_KIND, "Authorization");
+    if (given == NULL || g_ascii_strncasecmp(given, "Bearer ", strlen("Bearer ")) != 0)
         return false;
     char padded[API_TOKEN_BYTES] = {0};
     given += strlen("Bearer ");
