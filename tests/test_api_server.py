@@ -1,6 +1,7 @@
 """The HTTP API's server: the token, bad requests, limits, TLS, reloads and stopping."""
 
 import http.client
+import os
 import shutil
 import signal
 import socket
@@ -106,12 +107,57 @@ def test_connections_past_the_limit_get_503(configure, outboxd, api):
     outboxd.start()
     with ExitStack() as held:
         for _ in range(3):
-            api.call("GET", "/healthz", on=held.enter_context(closing(api.connect())))
+            api.call("GET", "/v1/status", on=held.enter_context(closing(api.connect())))
         answer = api.call("POST", "/v1/messages", MESSAGE)
         assert "too many connections" in problem(answer, 503)["detail"]
         assert answer.headers["Retry-After"] == "1"
         assert api.call("GET", "/healthz").status == 200
+        problem(api.call("GET", "/v1/status", headers={}), 401)
     wait_until(lambda: api.call("POST", "/v1/messages", MESSAGE).status == 201, "room for a connection")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "",
+        "GET /v1/sta",
+        "GET /healthz HTTP/1.1\r\nHost: x\r\n\r\n",
+        "GET /readyz HTTP/1.1\r\nHost: x\r\n\r\n",
+        "GET /v1/status HTTP/1.1\r\nHost: x\r\n\r\n",
+        "POST /v1/messages HTTP/1.1\r\nHost: x\r\nContent-Length: 50\r\n\r\n{",
+    ],
+    ids=["silent", "half a head", "probed", "waiting", "refused", "half a body"],
+)
+def test_connections_without_the_token_keep_nobody_out(configure, outboxd, api, text):
+    configure(max_connections=2, timeout="1h")
+    outboxd.start()
+    with ExitStack() as held:
+        trusted = held.enter_context(closing(api.connect()))
+        assert api.call("POST", "/v1/messages", MESSAGE, on=trusted).status == 201
+        strangers = [held.enter_context(raw(api, text)) for _ in range(100)]
+        assert api.call("GET", "/healthz").status == 200
+        assert api.call("POST", "/v1/messages", MESSAGE).status == 201
+        assert api.call("POST", "/v1/messages", MESSAGE, on=trusted).status == 201
+        for closed in strangers[: -(1 + 64)]:
+            with suppress(ConnectionResetError):
+                while closed.recv(1000):
+                    pass
+
+
+def test_healthz_fails_while_the_control_thread_is_stuck(configure, outboxd, api):
+    """A reload reads the config on that thread, and a pipe in its place stands for a disk that hangs."""
+    configure()
+    relay = outboxd.start()
+    config = outboxd.directory / "outboxd.yaml"
+    text = config.read_text()
+    config.unlink()
+    os.mkfifo(config)
+    relay.signal(signal.SIGHUP)
+    with config.open("w") as pipe:
+        wait_until(lambda: api.call("GET", "/healthz").status != 200, "the probe to fail")
+        assert "stopped making progress" in problem(api.call("GET", "/healthz"), 503)["detail"]
+        pipe.write(text)
+    wait_until(lambda: api.call("GET", "/healthz").status == 200, "the probe to pass again")
 
 
 def test_writes_past_the_queues_limit_get_503_and_store_nothing(configure, outboxd, database, api):

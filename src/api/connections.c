@@ -7,7 +7,6 @@
 #include "core/error.h"
 
 #define IDLE_US (120 * SECOND)   /* longer than clients and load balancers keep a connection */
-#define SPARE_CONNECTIONS 64     /* past the limit, to be told so */
 #define HELD_BODIES 2            /* of the largest size, in memory at once */
 #define HELD_BYTES (16 * MIB)    /* and this much more */
 #define SKIPPED_BYTES (64 * MIB) /* a client that is still sending would not see its refusal */
@@ -17,8 +16,9 @@ typedef struct {
     GList link;
     Connections *all;
     struct MHD_Connection *http;
+    Seat seat;
     int64_t deadline_us;
-    bool is_excess;
+    bool is_excess; /* it was refused a seat, and is to be closed */
     bool suspended;
     ApiCall *call;   /* or NULL; the rest is about it */
     bool dispatched; /* or refused */
@@ -34,11 +34,6 @@ static const ApiConfig *settings_of(const Connection *connection)
 static void restart_clock(Connection *connection)
 {
     connection->deadline_us = g_get_monotonic_time() + settings_of(connection)->timeout_us;
-}
-
-static int socket_of(const Connection *connection)
-{
-    return MHD_get_connection_info(connection->http, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
 }
 
 static const char *header(const Connection *connection, const char *name)
@@ -86,6 +81,13 @@ static bool has_token(const Connection *connection)
            CRYPTO_memcmp(padded, settings_of(connection)->token, sizeof padded) == 0;
 }
 
+static bool take_seat(Connection *connection)
+{
+    size_t limit = (size_t)settings_of(connection)->max_connections;
+    connection->is_excess = !seats_trust(&connection->all->seats, &connection->seat, limit);
+    return !connection->is_excess;
+}
+
 /* Refuses the call unless its body may grow to that size. */
 static bool admit_bytes(Connection *connection, uint64_t size)
 {
@@ -125,11 +127,10 @@ static void read_head(Connection *connection, const char *method, const char *pa
 {
     const ApiEndpoint *endpoint = connection->call->endpoint = router_find(method, path);
     bool is_open = endpoint != NULL && endpoint->needs_no_token;
-    /* A liveness probe that failed under overload would get the relay killed. */
-    if (connection->is_excess && !is_open)
-        api_refuse(dispatch(connection), 503, "too many connections, and nothing was done");
-    else if (!is_open && !has_token(connection))
+    if (!is_open && !has_token(connection))
         api_refuse(dispatch(connection), 401, "the token is missing or wrong\nhint: send Authorization: Bearer TOKEN");
+    else if (!is_open && !take_seat(connection))
+        api_refuse(dispatch(connection), 503, "too many connections, and nothing was done");
     else if (endpoint == NULL && (connection->allowed_methods = router_methods(path)) != NULL)
         api_refuse(dispatch(connection), 405, "this path takes only %s", connection->allowed_methods);
     else if (endpoint == NULL)
@@ -263,22 +264,17 @@ static void on_connection(void *data, struct MHD_Connection *http, void **state,
     if (event == MHD_CONNECTION_NOTIFY_CLOSED) {
         if (connection->call != NULL)
             end_call(connection);
+        seats_leave(&all->seats, &connection->seat);
         g_queue_unlink(&all->open, &connection->link);
         g_free(connection);
         return;
     }
     connection = *state = g_new(Connection, 1);
     *connection = (Connection){{connection}, all, http};
-    connection->is_excess = all->open.length >= all->config->api->max_connections;
+    int socket = MHD_get_connection_info(http, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
+    seats_enter(&all->seats, &connection->seat, socket, (size_t)all->config->api->max_connections);
     restart_clock(connection);
     g_queue_push_tail_link(&all->open, &connection->link);
-}
-
-static enum MHD_Result may_connect(void *data, G_GNUC_UNUSED const struct sockaddr *address,
-                                   G_GNUC_UNUSED socklen_t length)
-{
-    const Connections *all = data;
-    return all->open.length < all->config->api->max_connections + SPARE_CONNECTIONS ? MHD_YES : MHD_NO;
 }
 
 /* Decoded before routing, %2F would split a segment and %00 would cut it short. */
@@ -292,9 +288,9 @@ struct MHD_Daemon *connections_serve(Connections *connections, int socket, unsig
 {
     // clang-format off
     return MHD_start_daemon(flags | MHD_USE_EPOLL | MHD_USE_TURBO | MHD_ALLOW_SUSPEND_RESUME, 0,
-                            may_connect, connections, on_request, NULL,
+                            NULL, NULL, on_request, NULL,
                             MHD_OPTION_LISTEN_SOCKET, socket,
-                            MHD_OPTION_CONNECTION_LIMIT, API_MAX_CONNECTIONS + 2 * SPARE_CONNECTIONS,
+                            MHD_OPTION_CONNECTION_LIMIT, 2 * API_MAX_CONNECTIONS,
                             MHD_OPTION_NOTIFY_CONNECTION, on_connection, connections,
                             MHD_OPTION_NOTIFY_COMPLETED, on_completed, NULL,
                             MHD_OPTION_UNESCAPE_CALLBACK, keep_escapes, NULL,
@@ -325,7 +321,7 @@ static void stop_waiting(Connection *connection, int status, const char *reason)
 
 static bool has_hung_up(const Connection *connection)
 {
-    return poll(&(struct pollfd){socket_of(connection), POLLRDHUP}, 1, 0) > 0;
+    return poll(&(struct pollfd){connection->seat.socket, POLLRDHUP}, 1, 0) > 0;
 }
 
 void connections_sweep(Connections *connections)
@@ -337,7 +333,7 @@ void connections_sweep(Connections *connections)
         bool is_late = now_us >= connection->deadline_us;
         if (!connection->suspended) {
             if (is_late)
-                shutdown(socket_of(connection), SHUT_RDWR);
+                shutdown(connection->seat.socket, SHUT_RDWR);
         } else if (call->endpoint->lane == API_LANE_LONG) {
             call->should_stop = call->should_stop || connections->stopping || has_hung_up(connection);
         } else if (is_late && !call->endpoint->keeps_own_time) {

@@ -4,6 +4,7 @@
 #include <microhttpd.h>
 
 #include "api/lanes.h"
+#include "api/seats.h"
 
 typedef struct {
     Config *config;
@@ -13,6 +14,7 @@ typedef struct {
     bool stopping;
 
     GQueue open;
+    Seats seats;
     size_t calls;      /* begun and not yet answered in full */
     size_t body_bytes; /* that those hold */
 } Connections;

@@ -1,4 +1,6 @@
 /* What load balancers and client generators ask for. None of it needs a token, so none of it says much. */
+#include <string.h>
+
 #include "api/internal.h"
 #include "ops/databases.h"
 
@@ -35,10 +37,18 @@ static void report_readiness(ApiCall *call)
         api_refuse(call, 503, "a database does not answer\nhint: /v1/status says which, and why");
 }
 
-static void describe_api(ApiCall *call)
+static void *write_description(G_GNUC_UNUSED void *data)
 {
     g_autoptr(Result) document = openapi_document();
-    api_answer(call, 200, document);
+    const char *text = json_object_to_json_string_ext(document, JSON_C_TO_STRING_NOSLASHESCAPE);
+    return g_bytes_new(text, strlen(text));
+}
+
+/* All callers share one copy, or those who never read it would each hold their own. */
+static void describe_api(ApiCall *call)
+{
+    static GOnce description = G_ONCE_INIT;
+    api_answer_bytes(call, 200, "application/json", g_bytes_ref(g_once(&description, write_description, NULL)), NULL);
 }
 
 const ApiEndpoint HEALTH_ENDPOINTS[] = {
@@ -46,6 +56,6 @@ const ApiEndpoint HEALTH_ENDPOINTS[] = {
      .answer = "{'status': 'string'}", .needs_no_token = true},
     {"GET", "/readyz", "getReadiness", "Whether every database answers.", report_readiness, API_LANE_PROBE,
      .answer = "{'status': 'string'}", .needs_no_token = true},
-    {"GET", "/openapi.json", "getOpenApi", "This description.", describe_api, API_LANE_PROBE, .needs_no_token = true},
+    {"GET", "/openapi.json", "getOpenApi", "This description.", describe_api, .needs_no_token = true},
     {0},
 };
