@@ -64,6 +64,7 @@ def test_retry_policy_and_retention_are_judged(outboxd, database):
         "good": http,
         "flat": {**http, "retry": {"backoff": ["1m"]}},
         "falling": {**http, "retry": {"backoff": ["1m", "1h", "2m"]}},
+        "cut-short": {**http, "retry": {"backoff": ["1m", "1m", "1h"], "max_retries": 2}},
         "endless": {**http, "retry": {"max_retries": 1000000}},
         "expiring": {**http, "retry": {"max_retries": 1000000}, "expire_after": "1d"},
         "hasty": {**http, "retry": {"max_retries": 0}},
@@ -74,6 +75,7 @@ def test_retry_policy_and_retention_are_judged(outboxd, database):
     checklist.expect("backoff", "pass", "1m, 3m, 10m, 30m", route="good")
     checklist.expect("backoff", "fail", route="flat")
     checklist.expect("backoff", "fail", route="falling")
+    checklist.expect("backoff", "fail", route="cut-short")
     checklist.expect("retry_cap", "pass", "2h44m", route="good")
     checklist.expect("retry_cap", "fail", route="endless")
     checklist.expect("retry_cap", "pass", "1d", route="expiring")

@@ -63,6 +63,18 @@ def test_transaction_that_idles_after_an_enqueue_is_found(outboxd, database):
     Checklist(outboxd).expect("idle_transactions", "pass")
 
 
+@pytest.mark.engines("postgres")
+def test_session_that_the_server_does_not_track_is_not_passed(lab, outboxd, server):
+    database = lab.database(server)
+    configure(outboxd, database.url, doctor={"idle_transaction": "1ms", "old_snapshot": "1d"})
+    with database.begin() as transaction:
+        transaction.query("SET LOCAL track_activities = off")
+        transaction.enqueue()
+        checklist = Checklist(outboxd)
+    checklist.expect("idle_transactions", "not_checked", "does not track")
+    checklist.expect("old_snapshots", "not_checked", "does not track")
+
+
 @servers
 def test_old_snapshot_and_stale_prepared_transaction_are_found(lab, outboxd, server):
     database = lab.database(server)
@@ -96,7 +108,9 @@ def test_old_snapshot_and_stale_prepared_transaction_are_found(lab, outboxd, ser
         expected = {("fail", "fsync"), ("warn", "synchronous_commit")}
     else:
         database.query("SET GLOBAL innodb_flush_log_at_trx_commit = 2")
-        expected = {("fail", "innodb_flush_log_at_trx_commit")}
+        database.query("SET GLOBAL sync_binlog = 100")
+        [(has_binlog,)] = database.query("SELECT @@log_bin")
+        expected = {("fail", "innodb_flush_log_at_trx_commit")} | ({("warn", "sync_binlog")} if has_binlog else set())
     wait_until(
         lambda: (
             {(each["status"], each["evidence"].split()[0]) for each in Checklist(outboxd).all("durability")} == expected

@@ -6,7 +6,7 @@
 
 #define INTAKE_ROWS 10000
 
-#define HIDDEN_SESSIONS "the account may not see other users' sessions"
+#define HIDDEN_SESSIONS "the account may not see other users' sessions, or the server does not track them"
 #define MYSQL_NEEDS_RIGHT "(MySQL error 1227)"
 
 /* Each query on transactions takes an age and gives these columns, oldest first. A hidden session has no age. */
@@ -17,7 +17,7 @@ enum {
 
 #define AGE(time) "CAST(extract(epoch FROM clock_timestamp() - " time ") * 1000000 AS BIGINT)"
 #define SESSION "concat('process ', a.pid, ' of user ', a.usename, ' (' || NULLIF(a.application_name, '') || ')')"
-#define HIDDEN "a.query = '<insufficient privilege>'"
+#define HIDDEN "(a.query = '<insufficient privilege>' OR a.state = 'disabled')"
 #define OLDEST_FIRST " ORDER BY 1 DESC NULLS LAST"
 
 /* trx_started is in the zone of the server's system, whatever the session's. */

@@ -24,11 +24,13 @@ static bool check_backoff(Exam *exam, G_GNUC_UNUSED GError **error)
     const RetryPolicy *retry = &exam->route->retry;
     g_autoptr(GPtrArray) steps = g_ptr_array_new_with_free_func(g_free);
     bool falls = false;
-    for (size_t i = 0; i < retry->steps; i++) {
+    /* A wait past the last retry never comes. */
+    size_t used = retry->max_retries > 1 ? MIN(retry->steps, (size_t)retry->max_retries) : retry->steps;
+    for (size_t i = 0; i < used; i++) {
         g_ptr_array_add(steps, exam_duration(retry->backoff_us[i]));
         falls |= i > 0 && retry->backoff_us[i] < retry->backoff_us[i - 1];
     }
-    bool grows = !falls && retry->backoff_us[retry->steps - 1] > retry->backoff_us[0];
+    bool grows = !falls && retry->backoff_us[used - 1] > retry->backoff_us[0];
     g_autofree char *waits = exam_list(steps);
     return exam_find(exam, grows ? VERDICT_PASS : VERDICT_FAIL,
                      "list waits that rise under retry.backoff, such as the default [1m, 3m, 10m, 30m]",

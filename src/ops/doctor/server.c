@@ -59,31 +59,29 @@ static bool check_rights(Exam *exam, GError **error)
     return exam_pass(exam, "the account has all %zu rights of " RELAY_ROLE, rights->expected);
 }
 
+#define TORN_PAGES "a power cut can tear pages on most file systems"
+
+/* What is not known to be safe is not passed. The first safe value is the one to advise. */
 static const struct {
     const char *name;
-    const char *unsafe[2];
-    const char *safe;
-    const char *needs; /* a setting that must be ON for this one to matter */
+    const char *safe[5];
     Verdict verdict;
     const char *risk;
+    const char *needs; /* a setting that must be ON for this one to matter */
 } DURABILITY[] = {
-    {"fsync", {"off"}, "on", NULL, VERDICT_FAIL, "a power cut can lose commits and corrupt the tables"},
-    {"full_page_writes", {"off"}, "on", NULL, VERDICT_WARN, "a power cut can tear pages on most file systems"},
+    {"fsync", {"on"}, VERDICT_FAIL, "a power cut can lose commits and corrupt the tables"},
+    {"full_page_writes", {"on"}, VERDICT_WARN, TORN_PAGES},
     {"synchronous_commit",
-     {"off"},
-     "on",
-     NULL,
+     {"on", "local", "remote_write", "remote_apply"},
      VERDICT_WARN,
      "a crash can lose an application's last commits, each with its message"},
     {"innodb_flush_log_at_trx_commit",
-     {"0", "2"},
-     "1",
-     NULL,
+     {"1", "3"},
      VERDICT_FAIL,
      "a power cut can undo a commit whose message was delivered"},
-    {"innodb_doublewrite", {"OFF"}, "ON", NULL, VERDICT_WARN, "a power cut can tear pages on most file systems"},
-    {"sync_binlog", {"0"}, "1", "log_bin", VERDICT_WARN, "after a power cut, replicas can lack commits"},
-    {"binlog_format", {"STATEMENT"}, "ROW", "log_bin", VERDICT_FAIL, "the server refuses the relay's writes"},
+    {"innodb_doublewrite", {"ON", "DETECT_AND_RECOVER"}, VERDICT_WARN, TORN_PAGES},
+    {"sync_binlog", {"1"}, VERDICT_WARN, "after a power cut, replicas can lack commits", "log_bin"},
+    {"binlog_format", {"ROW", "MIXED"}, VERDICT_FAIL, "the server refuses the relay's writes", "log_bin"},
 };
 
 static bool check_journal(Exam *exam)
@@ -110,8 +108,8 @@ static bool check_durability(Exam *exam, GError **error)
         if (value == NULL || (needs != NULL && g_strcmp0(g_hash_table_lookup(settings, needs), "ON") != 0))
             continue;
         g_ptr_array_add(seen, g_strconcat(name, " = ", value, NULL));
-        g_autofree char *fix = g_strconcat("set ", name, " = ", DURABILITY[i].safe, " on the server", NULL);
-        if (g_strcmp0(value, DURABILITY[i].unsafe[0]) == 0 || g_strcmp0(value, DURABILITY[i].unsafe[1]) == 0)
+        g_autofree char *fix = g_strconcat("set ", name, " = ", DURABILITY[i].safe[0], " on the server", NULL);
+        if (!g_strv_contains(DURABILITY[i].safe, value))
             exam_find(exam, DURABILITY[i].verdict, fix, "%s is %s, so %s", name, value, DURABILITY[i].risk);
     }
     g_autofree char *list = exam_list(seen);

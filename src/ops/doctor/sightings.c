@@ -3,7 +3,7 @@
 #include <inttypes.h>
 
 static const char *const RIGHTS_TO_SEE[] = {
-    [DB_POSTGRES] = "grant the account pg_read_all_stats",
+    [DB_POSTGRES] = "grant the account pg_read_all_stats, and keep track_activities on",
     [DB_MYSQL] = "grant the account PROCESS, and on MySQL XA_RECOVER_ADMIN; if it has them, look again later",
 };
 
