@@ -11,7 +11,7 @@ from tests.support.ports import Port
 
 servers = pytest.mark.engines("postgres", "mysql")
 
-IMPATIENT = {name: "1ms" for name in ["idle_transaction", "old_snapshot", "stale_prepared", "late_archival"]}
+IMPATIENT = dict.fromkeys(["idle_transaction", "old_snapshot", "stale_prepared", "late_archival"], "1ms")
 
 
 def configure(outboxd, url, **settings):
