@@ -7,12 +7,14 @@
 #include "relay/log_cache.h"
 #include "relay/shard_sync.h"
 #include "store/columns.h"
+#include "store/queues.h"
 
 /* Any window may grow while all together have less than this; each is also sure of its share of the reserve. */
 #define MESSAGE_BUDGET_BYTES (MESSAGE_MAX_BYTES + MIB) /* so the largest message is never alone */
 #define RESERVE_BYTES (8 * MIB)
 #define WINDOW_MIN_ITEMS (2 * READ_MAX_ROWS)
 #define THROTTLED_READY_ITEMS 64
+#define FEW_KEYS 32
 #define SLOTS_RECHECK_US (10 * MILLISECOND)
 #define SAMPLE_US (SECOND / SHARD_REACH_SAMPLES)
 
@@ -70,6 +72,12 @@ static int64_t readable_to(const Shard *shard)
     return MIN(shard->source->head_seq, shard->recorded_to);
 }
 
+static bool is_ours(const Shard *shard, const StoredRoute *stored, const Message *message)
+{
+    return message->key_hash % shard->shards == shard->lease.shard &&
+           stored_route_takes(stored, message->seq, message->topic);
+}
+
 static void admit_from(Shard *shard, const LogBatch *batch)
 {
     const StoredRoute *stored = stored_route(shard);
@@ -79,8 +87,7 @@ static void admit_from(Shard *shard, const LogBatch *batch)
     for (int64_t i = shard->cursor.seq - batch->before.seq; i < end && room; i++) {
         Message *message = batch->messages->pdata[i];
         shard->cursor = log_anchor_of(message);
-        if (message->key_hash % shard->shards != shard->lease.shard ||
-            !stored_route_takes(stored, message->seq, message->topic) || numbers_contain(shard->recorded, message->seq))
+        if (!is_ours(shard, stored, message) || numbers_contain(shard->recorded, message->seq))
             continue;
         bool delayed = message->deliver_at_us > MAX(now_us, message->logged_at_us);
         if (!window_admit(shard->window, message, delayed) && !delayed)
@@ -114,21 +121,57 @@ static bool feed(Shard *shard)
     return true;
 }
 
+/* Senders are idle and the log has more, but the window is full of messages that wait for their keys. */
+static bool is_starved(const Shard *shard)
+{
+    return shard_may_send(shard) && shard->cursor.seq < shard->source->head_seq && !has_room(shard) &&
+           window_peek(shard->window, FROM_LOG) == NULL && route_is_hungry(shard->route);
+}
+
+static bool awaits_destination(const Shard *shard)
+{
+    return recovery_awaits_destination(&shard->recovery, shard->in_flight, context_now(shard->source->context));
+}
+
+/* Many keys that hang look like a silent destination. So it reads ahead, keeping nothing, for any other key (G6). */
+static void search_for_other_key(Shard *shard)
+{
+    Recovery *recovery = &shard->recovery;
+    const StoredRoute *stored = stored_route(shard);
+    recovery->searched_to = MAX(recovery->searched_to, shard->cursor.seq);
+    while (recovery->searched_to < shard->source->head_seq && !recovery->other_key_waits) {
+        const LogBatch *batch = log_cache_find(shard->source->log, recovery->searched_to);
+        if (batch == NULL) {
+            log_cache_read(shard->source->log, recovery->searched_to,
+                           batch_share(READ_MAX_BYTES, shard->source->context->config));
+            return;
+        }
+        for (int64_t i = recovery->searched_to - batch->before.seq; i < batch->messages->len; i++) {
+            const Message *message = batch->messages->pdata[i];
+            recovery->searched_to = message->seq;
+            recovery->other_key_waits |= is_ours(shard, stored, message) && !window_has_key(shard->window, message) &&
+                                         !key_set_contains(shard->window->held_keys, message->key_hash);
+        }
+    }
+}
+
 /*
- * Whatever sending passed a second ago gets a row, so the position moves on and a crash repeats little. So does a slow
- * key that fills the window while senders are idle, which would otherwise hold back the keys behind it (G6).
+ * Whatever sending passed a second ago gets a row, so the position moves on and a crash repeats little. That takes care
+ * of every key that hangs, or lags behind the rest. A few keys that fill the window have no rest to lag behind, and get
+ * rows too, or they would hold back the keys after them (G6). Many keys that move together are just a backlog.
+ *
+ * Time spent waiting for a silent destination does not count: nothing is delivered in it for a crash to repeat.
  */
 static void sample_reach(void *data)
 {
     Shard *shard = data;
-    bool starved = shard_may_send(shard) && shard->cursor.seq < shard->source->head_seq && !has_room(shard) &&
-                   window_peek(shard->window, FROM_LOG) == NULL && route_is_hungry(shard->route);
-    if (recovery_awaits_destination(&shard->recovery, shard->in_flight, context_now(shard->source->context)))
-        memset(shard->reach, 0, sizeof shard->reach);
+    shard_wake(shard);
+    if (awaits_destination(shard))
+        return;
+    bool starved = is_starved(shard) && g_hash_table_size(shard->window->queues) <= FEW_KEYS;
     window_spill(shard->window, shard->reach[0], source_now(shard->source));
     memmove(shard->reach, shard->reach + 1, sizeof shard->reach - sizeof *shard->reach);
     shard->reach[SHARD_REACH_SAMPLES - 1] = starved ? shard->cursor.seq : shard->highest_sent;
-    shard_wake(shard);
 }
 
 static void review(void *data)
@@ -139,6 +182,8 @@ static void review(void *data)
             shard_reload(shard);
             return;
         }
+        if (awaits_destination(shard) && is_starved(shard))
+            search_for_other_key(shard);
         if (shard->leaving && shard->in_flight == 0)
             window_spill(shard->window, shard->highest_sent, source_now(shard->source));
         if (!g_queue_is_empty(&shard->window->uncovered) || is_catching_up(shard))

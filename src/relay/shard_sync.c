@@ -120,11 +120,13 @@ static void adopt_results(ShardSync *sync)
     if (sync->written)
         adopt_checkpoint(sync);
     if (sync->due != NULL) {
-        guint keys_before = g_hash_table_size(shard->window->queues);
-        for (guint i = 0; i < sync->due->len; i++)
-            window_admit_due(shard->window, &g_array_index(sync->due, DueMessage, i));
-        recovery_note_due(&shard->recovery, g_hash_table_size(shard->window->queues) - keys_before,
-                          context_now(shard->source->context));
+        size_t moving_keys = 0;
+        for (guint i = 0; i < sync->due->len; i++) {
+            DueMessage *due = &g_array_index(sync->due, DueMessage, i);
+            moving_keys += due->holds && due->attempts.retry_count == 0 && !window_has_key(shard->window, due->message);
+            window_admit_due(shard->window, due);
+        }
+        recovery_note_due(&shard->recovery, moving_keys, context_now(shard->source->context));
         sync->next_due_us = MIN(sync->next_due_us, sync->due_next_us);
     } else if (sync->due_is_wanted) {
         sync->next_due_us = 0;

@@ -165,6 +165,11 @@ void window_admit_due(Window *window, DueMessage *due)
     enqueue(window, item);
 }
 
+bool window_has_key(const Window *window, const Message *message)
+{
+    return g_hash_table_contains(window->queues, GSIZE_TO_POINTER(message->key_hash));
+}
+
 /* Those behind the item leave memory, and wait in the database. */
 static void park_followers(Window *window, Item *item)
 {

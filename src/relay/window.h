@@ -58,6 +58,9 @@ void window_free(Window *window);
 bool window_admit(Window *window, Message *message, bool delayed);
 void window_admit_due(Window *window, DueMessage *due);
 
+/* Whether an ordered message of the same key is in memory. */
+bool window_has_key(const Window *window, const Message *message);
+
 /* The next that may be sent, or NULL. */
 Item *window_peek(const Window *window, Origin origin);
 Item *window_take(Window *window, Origin origin);
