@@ -137,3 +137,26 @@ tests:
         exp_alerts:
           - exp_labels: {database: shop, severity: critical}
             exp_annotations: {summary: "A transaction logged in shop has not finished, and may hold locks."}
+
+  - interval: 1m
+    input_series:
+      - {series: 'outboxd_feed_consuming{feed="in", instance="a"}', values: 0x20}
+      - {series: 'outboxd_feed_consuming{feed="in", instance="b"}', values: 1x4 0x20}
+    alert_rule_test:
+      - {alertname: OutboxdFeedStopped, eval_time: 6m}
+      - alertname: OutboxdFeedStopped
+        eval_time: 8m
+        exp_alerts:
+          - exp_labels: {feed: in, severity: critical}
+            exp_annotations: {summary: "No instance consumes feed in."}
+
+  - interval: 1m
+    input_series:
+      - {series: 'outboxd_feed_failures_total{feed="in", side="database"}', values: 0 3x9 3+30x20}
+    alert_rule_test:
+      - {alertname: OutboxdFeedFails, eval_time: 7m}
+      - alertname: OutboxdFeedFails
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {feed: in, side: database, severity: warning}
+            exp_annotations: {summary: "Feed in keeps failing at its database."}

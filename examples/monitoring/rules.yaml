@@ -54,6 +54,19 @@ groups:
         labels: {severity: warning}
         annotations: {summary: "Over a tenth of the attempts on route {{ $labels.route }} fail."}
 
+      - alert: OutboxdFeedStopped
+        expr: max by (feed) (outboxd_feed_consuming) == 0
+        for: 2m
+        labels: {severity: critical}
+        annotations: {summary: "No instance consumes feed {{ $labels.feed }}."}
+
+      # One Kafka partition can be stuck while another instance consumes the rest.
+      - alert: OutboxdFeedFails
+        expr: sum by (feed, side) (rate(outboxd_feed_failures_total[3m])) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations: {summary: "Feed {{ $labels.feed }} keeps failing at its {{ $labels.side }}."}
+
       - alert: OutboxdDeadLetters
         expr: max by (database, route) (outboxd_route_dead_messages) > 0
         labels: {severity: warning}

@@ -27,6 +27,8 @@ struct Feed {
     _Atomic bool stopping;
     int ended_fd;
     int64_t stopped_at_us;
+    _Atomic bool consuming;
+    _Atomic int64_t records, broker_failures, database_failures;
 
     /* The feed's thread only. */
     GArray *batch; /* Record */
@@ -46,6 +48,22 @@ bool feed_is_stopping(const Feed *feed)
 int feed_stop_fd(const Feed *feed)
 {
     return feed->stop_fd;
+}
+
+void feed_set_consuming(Feed *feed, bool consuming)
+{
+    feed->consuming = consuming;
+}
+
+bool feed_is_consuming(const Feed *feed)
+{
+    return feed->consuming;
+}
+
+FeedFigures feed_figures(const Feed *feed)
+{
+    return (FeedFigures){g_strdup(feed->config->name), feed->consuming, feed->records, feed->broker_failures,
+                         feed->database_failures};
 }
 
 static bool await_readable(int fd, int64_t wait_us)
@@ -70,6 +88,8 @@ static bool complaint_is_due(int64_t *due_us)
 
 void feed_complain(Feed *feed, const char *format, ...)
 {
+    feed->consuming = false;
+    feed->broker_failures++;
     if (!complaint_is_due(&feed->broker_complaint_due_us))
         return;
     va_list arguments;
@@ -125,21 +145,36 @@ static bool insert_batch(Db *db, void *data, GError **error)
     return true;
 }
 
+/* A server that is sent more than it takes may just hang up, so its error need not name the cause. */
+static void complain_of_database(const Feed *feed, const GError *error)
+{
+    g_warning("feed %s: cannot write to database %s: %s", feed->config->name, feed->config->into, error->message);
+    for (guint i = 0; db_traits(feed->db)->dialect == DB_MYSQL && i < feed->batch->len; i++) {
+        const Record *record = &g_array_index(feed->batch, Record, i);
+        if (record_bytes(record) > STATEMENT_BYTES)
+            g_warning("feed %s: a record of %zu bytes from %s waits; the server's max_allowed_packet must exceed that",
+                      feed->config->name, record_bytes(record), record->source);
+    }
+}
+
 bool feed_commit(Feed *feed)
 {
     if (feed->batch->len == 0)
         return true;
     g_autoptr(GError) error = NULL;
     if (!db_transact(feed->db, insert_batch, feed, &error)) {
+        feed->consuming = false;
+        feed->database_failures++;
         if (!feed->stopping && complaint_is_due(&feed->database_complaint_due_us))
-            g_warning("feed %s: cannot write to database %s: %s", feed->config->name, feed->config->into,
-                      error->message);
+            complain_of_database(feed, error);
         back_off(feed, &feed->database_pause_us);
         return false;
     }
     if (feed->database_pause_us > 0)
         g_message("feed %s: writing again", feed->config->name);
     feed->database_pause_us = feed->database_complaint_due_us = feed->broker_pause_us = 0;
+    feed->consuming = true;
+    feed->records += feed->batch->len;
     feed_discard(feed);
     return true;
 }
@@ -149,6 +184,7 @@ static void *run(void *data)
     Feed *feed = data;
     while (!feed->stopping) {
         feed->type->run(feed->state, feed);
+        feed->consuming = false;
         feed_discard(feed);
         back_off(feed, &feed->broker_pause_us);
     }

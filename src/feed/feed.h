@@ -2,6 +2,7 @@
 #pragma once
 
 #include "config/config.h"
+#include "feed/feeds.h"
 #include "feed/record.h"
 
 #define FEED_BATCH_RECORDS 2000
@@ -42,14 +43,21 @@ bool feed_commit(Feed *feed);
 /* For records that the broker will send again. */
 void feed_discard(Feed *feed);
 
-/* Logs trouble with the broker, at most every 30 s. It must hold no secret. */
+/* Counts trouble with the broker, and logs it at most every 30 s. It must hold no secret. */
 void feed_complain(Feed *feed, const char *format, ...) G_GNUC_PRINTF(2, 3);
 
-/* Logs that records can now come. */
+/* Logs that the broker has answered, and how. */
 void feed_announce(Feed *feed, const char *format, ...) G_GNUC_PRINTF(2, 3);
+
+/* Whether records can come. A complaint and the end of `run` say no; a commit of records says yes. */
+void feed_set_consuming(Feed *feed, bool consuming);
+bool feed_is_consuming(const Feed *feed);
 
 /* The rest is for the service. feed_free waits for the thread, and needs feed_stop first if that was started. */
 Feed *feed_new(const FeedType *type, const Config *whole_config, const FeedConfig *config, GError **error);
 void feed_start(Feed *feed);
 void feed_stop(Feed *feed);
 void feed_free(Feed *feed);
+
+/* Any thread. Free the name with g_free. */
+FeedFigures feed_figures(const Feed *feed);

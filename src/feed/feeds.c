@@ -56,3 +56,21 @@ static void start_feeds(void *state)
 
 /* Two consumers of one queue at once could write a key's records out of order. */
 const ServiceType FEEDS_SERVICE = {is_wanted, open_feeds, start_feeds, close_feeds, .takes_turns = true};
+
+static void figures_clear(void *figures)
+{
+    g_free(((FeedFigures *)figures)->name);
+}
+
+GArray *feeds_figures(Services *services)
+{
+    GArray *all = g_array_new(false, false, sizeof(FeedFigures));
+    g_array_set_clear_func(all, figures_clear);
+    const GPtrArray *feeds = services_hold(services, &FEEDS_SERVICE);
+    for (guint i = 0; feeds != NULL && i < feeds->len; i++) {
+        FeedFigures figures = feed_figures(feeds->pdata[i]);
+        g_array_append_val(all, figures);
+    }
+    services_let_go(services);
+    return all;
+}

@@ -14,6 +14,8 @@
 #include "sink/kafka/client.h"
 
 #define POLL_MS 100
+#define PROBE_MS 500
+#define PROBE_GAP_US SECOND
 #define CLOSE_US (2 * SECOND)
 #define YIELD_AFTER_US (30 * SECOND) /* without the database; another member may be able to reach it */
 
@@ -25,6 +27,7 @@ typedef struct {
     GArray *headers;                          /* RecordHeader; of one record, as are the names */
     GStringChunk *names;
     bool broken;
+    int64_t probe_due_us;
 } Consumer;
 
 // clang-format off
@@ -105,6 +108,7 @@ static void rebalance(rd_kafka_t *client, rd_kafka_resp_err_t event, rd_kafka_to
     } else {
         consumer->broken |= rd_kafka_assign(client, gains ? partitions : NULL) != RD_KAFKA_RESP_ERR_NO_ERROR;
     }
+    feed_set_consuming(consumer->feed, false); /* until the next probe */
     if (gains)
         feed_announce(consumer->feed, "assigned %d partitions", partitions->cnt);
 }
@@ -173,6 +177,21 @@ static void gather(Consumer *consumer)
     }
 }
 
+/* The library tells of trouble but not of its end, and an idle topic brings no record to show that. */
+static void probe(Consumer *consumer)
+{
+    if (feed_is_consuming(consumer->feed) || consumer->broken || g_get_monotonic_time() < consumer->probe_due_us)
+        return;
+    rd_kafka_topic_partition_list_t *partitions = NULL;
+    if (rd_kafka_assignment(consumer->client, &partitions) != RD_KAFKA_RESP_ERR_NO_ERROR)
+        return;
+    feed_set_consuming(consumer->feed,
+                       partitions->cnt > 0 &&
+                           rd_kafka_committed(consumer->client, partitions, PROBE_MS) == RD_KAFKA_RESP_ERR_NO_ERROR);
+    rd_kafka_topic_partition_list_destroy(partitions);
+    consumer->probe_due_us = g_get_monotonic_time() + PROBE_GAP_US;
+}
+
 static void consume(Consumer *consumer)
 {
     while (!consumer->broken && !feed_is_stopping(consumer->feed)) {
@@ -181,6 +200,7 @@ static void consume(Consumer *consumer)
             if (feed_is_stopping(consumer->feed) || g_get_monotonic_time() > until_us)
                 return;
         }
+        probe(consumer);
     }
 }
 

@@ -84,6 +84,7 @@ static bool subscribe(const Consumer *consumer, GError **error)
                                     .exclusive = !source->exclusive_was_refused};
     bool subscribed = call(consumer, AMQP_BASIC_CONSUME_METHOD, &consume, AMQP_BASIC_CONSUME_OK_METHOD, error) != NULL;
     source->exclusive_was_refused = !subscribed && g_str_has_suffix((*error)->message, "in exclusive use");
+    feed_set_consuming(consumer->feed, subscribed);
     if (subscribed)
         feed_announce(consumer->feed, "consuming queue %s", source->config->queue);
     return subscribed;

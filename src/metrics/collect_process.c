@@ -75,6 +75,31 @@ void collect_latency(Exposition *out)
     each_route(out, add_latency);
 }
 
+void collect_feed_consuming(Exposition *out)
+{
+    for (guint i = 0; i < out->snapshot->feeds->len; i++) {
+        const FeedFigures *feed = &g_array_index(out->snapshot->feeds, FeedFigures, i);
+        exposition_add(out, LABELS(feed->name), feed->consuming);
+    }
+}
+
+void collect_feed_records(Exposition *out)
+{
+    for (guint i = 0; i < out->snapshot->feeds->len; i++) {
+        const FeedFigures *feed = &g_array_index(out->snapshot->feeds, FeedFigures, i);
+        exposition_add(out, LABELS(feed->name), (double)feed->records);
+    }
+}
+
+void collect_feed_failures(Exposition *out)
+{
+    for (guint i = 0; i < out->snapshot->feeds->len; i++) {
+        const FeedFigures *feed = &g_array_index(out->snapshot->feeds, FeedFigures, i);
+        exposition_add(out, LABELS(feed->name, "broker"), (double)feed->broker_failures);
+        exposition_add(out, LABELS(feed->name, "database"), (double)feed->database_failures);
+    }
+}
+
 void collect_build(Exposition *out)
 {
     exposition_add(out, LABELS(OUTBOXD_VERSION), 1);

@@ -9,6 +9,9 @@ void collect_deliveries(Exposition *out);
 void collect_in_flight(Exposition *out);
 void collect_duration(Exposition *out);
 void collect_latency(Exposition *out);
+void collect_feed_consuming(Exposition *out);
+void collect_feed_records(Exposition *out);
+void collect_feed_failures(Exposition *out);
 
 void collect_build(Exposition *out);
 void collect_resident_memory(Exposition *out);

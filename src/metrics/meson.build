@@ -1,4 +1,4 @@
-metrics_deps = [ops_dep, service_dep]
+metrics_deps = [feed_dep, ops_dep, service_dep]
 metrics_dep = declare_dependency(
   link_with: static_library('metrics',
     'collect_databases.c',

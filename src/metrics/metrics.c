@@ -13,6 +13,12 @@ const Metric METRICS[] = {
      "How long a request took, whatever its outcome."},
     {"outboxd_message_latency_seconds", "histogram", collect_latency, {"route"},
      "From a message's created_at, or its deliver_at, to the destination's acknowledgement, retries included."},
+    {"outboxd_feed_consuming", "gauge", collect_feed_consuming, {"feed"},
+     "1 if this instance's feed can take records, 0 if it fails or stands by for another consumer."},
+    {"outboxd_feed_records_total", "counter", collect_feed_records, {"feed"},
+     "Records that this instance's feed has written since the last reload."},
+    {"outboxd_feed_failures_total", "counter", collect_feed_failures, {"feed", "side"},
+     "Its failures since the last reload, on the side of the broker or the database."},
 
     {"outboxd_database_up", "gauge", collect_up, {"database"},
      "1 if the database's figures could be read, 0 if that failed or is overdue."},

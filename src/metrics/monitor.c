@@ -57,7 +57,8 @@ Snapshot *monitor_snapshot(Services *services, int64_t wait_us, bool regular)
         return NULL;
     const GPtrArray *samplers = monitor->samplers;
     Snapshot *snapshot = g_new(Snapshot, 1);
-    *snapshot = (Snapshot){config_ref(monitor->config), services_meter(services), g_new(Sample *, samplers->len)};
+    *snapshot = (Snapshot){config_ref(monitor->config), services_meter(services), g_new(Sample *, samplers->len),
+                           feeds_figures(services)};
     int64_t now_us = g_get_monotonic_time();
     for (guint i = 0; i < samplers->len; i++)
         sampler_ask(samplers->pdata[i], now_us, regular);
@@ -73,6 +74,7 @@ void snapshot_free(Snapshot *snapshot)
         g_clear_pointer(&snapshot->samples[i], sample_unref);
     config_unref(snapshot->config);
     g_free(snapshot->samples);
+    g_array_unref(snapshot->feeds);
     g_free(snapshot);
 }
 

@@ -1,6 +1,7 @@
 /* The service that holds a sampler for each database, for /metrics and the console. */
 #pragma once
 
+#include "feed/feeds.h"
 #include "metrics/meter.h"
 #include "metrics/sampler.h"
 #include "service/services.h"
@@ -12,6 +13,7 @@ typedef struct {
     Config *config;
     Meter *meter;
     Sample **samples; /* NULL for a database of which nothing is known yet */
+    GArray *feeds;    /* FeedFigures */
 } Snapshot;
 
 /* Waits at most that long for new readings; `regular` is as for sampler_ask. NULL while the daemon starts or stops. */

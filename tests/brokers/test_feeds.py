@@ -2,16 +2,21 @@
 
 import json
 import random
+import re
 
 import pytest
 
 from tests.brokers.broker import WRONG_PASSWORD
 from tests.support import wait_until
 from tests.support.bank import ACCOUNTS, Bank
+from tests.support.metrics import scrape, wait_for_metrics
+from tests.support.processes import ROOT
 
 pytestmark = pytest.mark.engines("postgres")
 
 QUICK_RETRIES = {"backoff": ["200ms"], "max_retries": 1000}
+CONSUMING = "feed_consuming{feed=in}"
+RECORDS = "feed_records_total{feed=in}"
 
 
 def credits(count):
@@ -87,6 +92,38 @@ def test_wrong_credentials_of_a_feed_are_named(feed_broker, destination, lab, da
     relay = lab.outboxd.start()
     relay.wait_for_log("feed in: .*(?i:authentication|credentials|login)")
     assert WRONG_PASSWORD not in relay.log
+
+
+def test_metrics_tell_of_a_broker_that_goes_and_returns(feed_broker, destination, lab, database, receiver, api):
+    lab.configure(database, receiver, {"hook": {}}, api=api.settings, feeds={"in": feed_broker.feed(destination)})
+    lab.outboxd.start()
+    served = {series.partition("{")[0] for series in wait_for_metrics(api, {CONSUMING: 1, RECORDS: 0})}
+    assert set(re.findall(r"outboxd_(feed_\w+)", (ROOT / "examples/monitoring/rules.yaml").read_text())) < served
+    feed_broker.kill()
+    wait_for_metrics(api, {CONSUMING: 0})
+    wait_until(lambda: scrape(api)["feed_failures_total{feed=in,side=broker}"], "a failure")
+    feed_broker.start()
+    wait_for_metrics(api, {CONSUMING: 1, RECORDS: 0})
+
+
+@pytest.mark.engines("mariadb")
+@pytest.mark.brokers("rabbitmq")
+def test_record_that_the_database_refuses_is_reported_and_kept(feed_broker, destination, lab, server, receiver, api):
+    database = lab.database(server)
+    database.query("SET GLOBAL max_allowed_packet = 1048576")
+    bodies = [b"before", b"x" * 1_500_000, b"after"]
+    feed_broker.publish(destination, bodies)
+    lab.configure(database, receiver, {"hook": {}}, api=api.settings, feeds={"in": feed_broker.feed(destination)})
+    lab.outboxd.start().wait_for_log(r"feed in: a record of 1500\d+ bytes .* max_allowed_packet")
+    assert wait_for_metrics(api, {CONSUMING: 0})["feed_failures_total{feed=in,side=database}"] > 0
+    database.query("SET GLOBAL max_allowed_packet = 67108864")
+    wait_for_metrics(api, {CONSUMING: 1, RECORDS: 3})
+    assert [row[0] for row in wait_until(lambda: logged(database, 3), "the log")] == list(map(len, bodies))
+
+
+def logged(database, count):
+    rows = database.query("SELECT LENGTH(payload) FROM outbox_log ORDER BY seq")
+    return rows if len(rows) >= count else None
 
 
 @pytest.mark.timeout(500)
