@@ -9,6 +9,9 @@
 #define POLL_MAX_US (50 * MILLISECOND)
 #define POLL_MAX_PER_DATABASE_US (10 * MILLISECOND) /* so that idling costs no more with many than with five */
 #define POLL_IDLE_DIVISOR 8                         /* a message waits at most this part of the silence before it */
+/* A move costs as much as some dozens of rows, so heavy traffic is left to gather. Light traffic never waits. */
+#define GATHER_PER_ROW_US 125
+#define GATHER_MAX_US (10 * MILLISECOND)
 #define POLL_UNUSED_US SECOND
 #define RETRY_MIN_US (50 * MILLISECOND)
 #define RETRY_MAX_US SECOND
@@ -42,6 +45,7 @@ struct Head {
     bool wants_register;
     bool wants_revive;
     int64_t moved_at_us;
+    int64_t gather_us;
     int64_t retry_us;
 };
 
@@ -106,6 +110,8 @@ static void publish(Head *head)
     const HeadJob *work = &head->work;
     bool rewritten = work->head_seq < source->head_seq || work->installation != source->installation;
     bool moved = work->head_seq != source->head_seq;
+    head->gather_us =
+        CLAMP(work->head_seq - source->head_seq, 0, GATHER_MAX_US / GATHER_PER_ROW_US) * GATHER_PER_ROW_US;
     source->head_seq = work->head_seq;
     source->installation = work->installation;
     if (work->catalog != source->catalog) {
@@ -142,7 +148,8 @@ static int64_t poll_delay(const Head *head)
         return POLL_UNUSED_US;
     int64_t idle_us = now_us - head->moved_at_us;
     int64_t longest_us = MAX(POLL_MAX_US, POLL_MAX_PER_DATABASE_US * source->context->config->databases->len);
-    return MAX(CLAMP(idle_us / POLL_IDLE_DIVISOR, POLL_MIN_US, longest_us), idle_us > 0 ? took_us : turn_us);
+    int64_t shortest_us = MAX(POLL_MIN_US, head->gather_us);
+    return MAX(CLAMP(idle_us / POLL_IDLE_DIVISOR, shortest_us, longest_us), idle_us > 0 ? took_us : turn_us);
 }
 
 static void failed(Head *head, const GError *error)

@@ -22,8 +22,11 @@
     "SELECT m.* FROM (VALUES $2) r (low, high), LATERAL (SELECT " columns \
     " FROM outbox_message WHERE id BETWEEN r.low AND r.high" IN_ORDER ") m" IN_ORDER
 
-static const DbQuery PEEK_TOP = {"SELECT " PEEKED(OCTETS) ABOVE, .sqlite = "SELECT " PEEKED(SQLITE_OCTETS) ABOVE,
-                                 .recurs = true};
+/* With the values in subqueries, PostgreSQL sees no gain in planning it afresh for each. */
+static const DbQuery PEEK_TOP = {
+    "SELECT " PEEKED(OCTETS) ABOVE,
+    .postgres = "SELECT " PEEKED(OCTETS) " FROM outbox_message WHERE id >= (SELECT $3) ORDER BY id LIMIT (SELECT $1)",
+    .sqlite = "SELECT " PEEKED(SQLITE_OCTETS) ABOVE, .recurs = true};
 /* On PostgreSQL the top stands apart, so that its many rows need no sorting. */
 static const DbQuery PEEK_GAPS_AND_TOP = {
     .postgres = "(" IN_EACH_RANGE(PEEKED(OCTETS)) ") UNION ALL (SELECT " PEEKED(OCTETS) ABOVE ")" IN_ORDER,
