@@ -95,7 +95,7 @@ def test_kill_at_each_step_of_the_calls(database, receiver, outboxd, proxy, halv
 
     committed = kill_at_each_step(outboxd, proxy, "commits", flow)
     failed = kill_at_each_step(outboxd, proxy, "fails", flow)
-    assert min(len(committed), len(failed)) >= 9
+    assert min(len(committed), len(failed)) >= (7 if database.dialect == "postgres" else 9)
 
     outboxd.start()
     for half_id, state in acknowledged.items():
@@ -121,7 +121,7 @@ def test_kill_at_each_step_of_a_check(database, receiver, outboxd, proxy, halves
         wait_until(lambda: trap.sprung or database.value("SELECT state FROM outbox_half WHERE id = ?", half_id) >= 2)
 
     for name in ("commits", "fails"):
-        assert len(kill_at_each_step(outboxd, proxy, name, flow)) >= 14
+        assert len(kill_at_each_step(outboxd, proxy, name, flow)) >= 12
     outboxd.start()
     wait_until(lambda: database.count("outbox_half WHERE state < 2") == 0)
     stored = [half_id for (half_id,) in database.query("SELECT id FROM outbox_half")]
@@ -150,7 +150,8 @@ def test_call_whose_commit_is_unknown_says_so_and_can_be_repeated(
 ):
     configure("1d")
     outboxd.start()
-    for call, step in [(halves.reserve, 4), (halves.confirm, 4 if database.dialect == "postgres" else 5)]:
+    last_steps = (3, 3) if database.dialect == "postgres" else (4, 5)
+    for call, step in zip((halves.reserve, halves.confirm), last_steps, strict=True):
         proxy.rule = Trap("half-1", step, lambda: None)
         refused = call("half-1")
         assert refused.status == 503

@@ -2,6 +2,7 @@
 
 from concurrent.futures import ThreadPoolExecutor
 
+import psycopg
 import pytest
 
 from tests.support.half import Halves, assert_released
@@ -28,6 +29,26 @@ def test_half_messages_work_through_a_transaction_pooler(lab, database, receiver
     assert "prepared statement" not in relay.log
 
 
+@pytest.mark.parametrize("way", ["direct", "pooler", "proxy"])
+def test_only_a_direct_connection_keeps_anything(lab, database, receiver, api, way):
+    """The proxy passes the server's process id on, as a pooler might."""
+    database.query(
+        "CREATE FUNCTION kept() RETURNS BIGINT LANGUAGE SQL AS 'SELECT COUNT(*) FROM pg_prepared_statements'"
+    )
+    database.query("ALTER TABLE outbox_half ADD kept BIGINT DEFAULT kept()")
+    with transaction_pooler(database.address.port, 1) as pooled:
+        ports = {"direct": database.address.port, "pooler": pooled, "proxy": lab.proxy(database.address.port).port}
+        lab.configure(database.url_with(port=ports[way]), receiver, {"hook": {}}, api=api.settings, half=HALF)
+        relay = lab.outboxd.start()
+        assert send(Halves(api, "own"), "a") == (201, 200)
+        assert_released(database, receiver, "a")
+        with psycopg.connect(database.url_with(port=pooled)) as neighbour:
+            settings = "SELECT current_setting('enable_seqscan'), current_setting('statement_timeout')"
+            assert neighbour.execute(settings).fetchone() == ("on", "0")
+        relay.stop()
+    assert (database.value("SELECT kept FROM outbox_half") > 0) == (way == "direct")
+
+
 def test_commits_stay_durable_after_an_error_and_a_reload_of_the_server(lab, server, receiver, api):
     """G9"""
     database = lab.database(server)
@@ -46,3 +67,32 @@ def test_commits_stay_durable_after_an_error_and_a_reload_of_the_server(lab, ser
     assert send(halves, "after") == (201, 200)
     assert database.query("SELECT DISTINCT durability FROM outbox_half") == [("on",)]
     assert_released(database, receiver, "before", "between", "after")
+
+
+def test_statement_that_fails_on_its_way_with_the_commit_is_not_acknowledged(lab, database, receiver, api):
+    """G9"""
+    database.query("ALTER TABLE outbox_message ADD CONSTRAINT shut CHECK (payload <> 'a')")
+    lab.configure(database, receiver, {"hook": {}}, api=api.settings, half=HALF)
+    lab.outboxd.start()
+    halves = Halves(api, "own")
+    assert send(halves, "a") == (201, 500)
+    assert halves.show("a")["state"] == "reserved"
+    database.query("ALTER TABLE outbox_message DROP CONSTRAINT shut")
+    assert halves.confirm("a").status == 200
+    assert_released(database, receiver, "a")
+
+
+def test_reserve_that_loses_a_race_at_its_commit_is_answered_by_the_winner(lab, database, receiver, api):
+    """G9"""
+    lab.configure(database, receiver, {"hook": {}}, api=api.settings, half=HALF)
+    lab.outboxd.start()
+    rival = database.begin()
+    rival.query(
+        "INSERT INTO outbox_half (id, state, state_at, fingerprint, decided_by, checker) VALUES ('a', 3, 0, 0, 1, '')"
+    )
+    with ThreadPoolExecutor(1) as pool:
+        answer = pool.submit(Halves(api, "own").reserve, "a")
+        waiting = "pg_stat_activity WHERE datname = current_database() AND wait_event = 'transactionid'"
+        wait_until(lambda: database.count(waiting) > 0)
+        rival.commit()
+        assert answer.result().status == 409

@@ -60,6 +60,11 @@ typedef struct {
     /* On PostgreSQL it has one text or a few, and its arguments keep their types, so db_keep_session may keep it
      * prepared. */
     bool recurs;
+    /*
+     * Nobody reads its rows or their count. In a PostgreSQL transaction it then costs no round trip: it is sent with
+     * the next statement or the commit, and its failure becomes theirs, a unique violation as DB_ERROR_CONFLICT.
+     */
+    bool may_defer;
 } DbQuery;
 
 typedef enum {

@@ -15,6 +15,7 @@ typedef struct {
     bool may_scan;
     bool read_uncommitted;
     bool recurs;
+    bool may_defer;
     bool verbatim;
     bool from_user; /* as in db/script.h */
     bool prepare_only;

@@ -3,6 +3,7 @@
  * statement always costs one round trip. Statements and settings end with the transaction, as a pooler needs.
  * Only a connection for branches, or after db_keep_session, keeps them, and only if it reaches the server directly.
  */
+#include <netinet/in.h>
 #include <poll.h>
 #include <string.h>
 
@@ -20,6 +21,7 @@ typedef struct {
     PostgresTarget target;
     PGconn *connection;
     unsigned queued;    /* statements in the pipeline that is being built */
+    unsigned deferred;  /* the first of them, whose callers have gone on */
     int64_t timeout_us; /* what the open transaction is set to, as is the next */
     bool may_scan;
     bool has_names;   /* of prepared statements, to be dropped before the transaction lets go of the server */
@@ -182,7 +184,8 @@ typedef struct {
 static bool exchange(Db *db, Wanted wanted, GError **error)
 {
     Postgres *postgres = db->state;
-    postgres->queued = 0;
+    unsigned deferred = postgres->deferred;
+    postgres->queued = postgres->deferred = 0;
     if (!PQpipelineSync(postgres->connection))
         return postgres_fail_with_connection(postgres->connection, error);
     g_autoptr(GError) refusal = NULL;
@@ -200,6 +203,8 @@ static bool exchange(Db *db, Wanted wanted, GError **error)
             break;
         if (PQresultStatus(result) == PGRES_FATAL_ERROR && refusal == NULL) {
             postgres_fail_with_result(postgres->connection, result, &refusal);
+            if (answered < deferred && refusal->code == DB_ERROR_UNIQUE)
+                refusal->code = DB_ERROR_CONFLICT;
             db->deadlock_count += postgres_is_deadlock(result);
             postgres->kept_is_stale = true;
         }
@@ -288,19 +293,34 @@ static bool postgres_run_pipelined(Db *db, const DbScript *script, int64_t *coun
     return true;
 }
 
+static bool queue_preamble(const Db *db, const DbStatement *statement)
+{
+    const Postgres *postgres = db->state;
+    if (!has_begun(postgres))
+        return queue_begin(db, statement->may_scan);
+    bool unsettled = (postgres->may_scan != statement->may_scan && db->mode != DB_OPEN_FOR_USERS) ||
+                     postgres->timeout_us != db->timeout_us;
+    return !unsettled || queue_settings(db, statement->may_scan);
+}
+
+static bool defer(Db *db, const DbStatement *statement, GError **error)
+{
+    Postgres *postgres = db->state;
+    if (!queue_preamble(db, statement) || !queue_statement(postgres, statement))
+        return postgres_fail_with_connection(postgres->connection, error);
+    postgres->deferred = postgres->queued;
+    return true;
+}
+
 /* With `as_stored`, the server converts no text. */
 static PGresult *execute(Db *db, const DbStatement *statement, bool as_stored, GError **error)
 {
     Postgres *postgres = db->state;
     /* Some commands, such as VACUUM, refuse to run in a transaction. */
     bool bare = statement->verbatim && !db->in_transaction;
-    bool begins = !bare && !has_begun(postgres);
-    bool commits = begins && !db->in_transaction;
-    bool unsettled = (postgres->may_scan != statement->may_scan && db->mode != DB_OPEN_FOR_USERS) ||
-                     postgres->timeout_us != db->timeout_us;
+    bool commits = !bare && !has_begun(postgres) && !db->in_transaction;
 
-    bool queued =
-        begins ? queue_begin(db, statement->may_scan) : !unsettled || bare || queue_settings(db, statement->may_scan);
+    bool queued = bare || queue_preamble(db, statement);
     if (as_stored)
         queued = queued && queue(postgres, "SET LOCAL client_encoding = 'SQL_ASCII'", NULL);
     queued = queued && queue_statement(postgres, statement);
@@ -371,6 +391,8 @@ static PGresult *execute_converting_singly(Db *db, const DbStatement *statement,
 
 static bool postgres_run(Db *db, const DbStatement *statement, DbRows *rows, GError **error)
 {
+    if (statement->may_defer && db->in_transaction)
+        return defer(db, statement, error);
     g_autoptr(GError) failure = NULL;
     PGresult *result = execute(db, statement, false, &failure);
     if (result == NULL && is_untranslatable(failure) && !db->in_transaction && sends_only_ascii(statement))
@@ -394,11 +416,28 @@ static void postgres_release(Db *db)
     postgres_target_clear(&postgres->target);
 }
 
-/* A pooler gives its clients process ids of its own making. */
+/* -1 for a Unix socket. */
+static int local_port(const PGconn *connection)
+{
+    union {
+        struct sockaddr any;
+        struct sockaddr_in v4;
+        struct sockaddr_in6 v6;
+    } address = {0};
+    if (getsockname(PQsocket(connection), &address.any, &(socklen_t){sizeof address}) != 0)
+        return 0;
+    if (address.any.sa_family == AF_UNIX)
+        return -1;
+    return g_ntohs(address.any.sa_family == AF_INET ? address.v4.sin_port : address.v6.sin6_port);
+}
+
+/* Most poolers make up a process id for their client. One that passes a real one on still has a port of its own. */
 static bool keep_session_if_direct(Db *db, GError **error)
 {
     Postgres *postgres = db->state;
-    g_autofree char *sql = g_strdup_printf("SELECT WHERE pg_backend_pid() = %d", PQbackendPID(postgres->connection));
+    g_autofree char *sql =
+        g_strdup_printf("SELECT WHERE pg_backend_pid() = %d AND COALESCE(inet_client_port(), -1) = %d",
+                        PQbackendPID(postgres->connection), local_port(postgres->connection));
     int64_t direct = 0;
     if (!queue(postgres, sql, NULL))
         return postgres_fail_with_connection(postgres->connection, error);
@@ -415,7 +454,7 @@ static bool keep_session_if_direct(Db *db, GError **error)
 static bool postgres_connect(Db *db, GError **error)
 {
     Postgres *postgres = db->state;
-    postgres->queued = 0;
+    postgres->queued = postgres->deferred = 0;
     postgres->has_names = false;
     postgres->connection = postgres_target_connect(&postgres->target, db, error);
     return postgres->connection != NULL &&

@@ -127,6 +127,7 @@ void db_statement_init(DbStatement *statement, DbDialect dialect, const DbQuery 
         .may_scan = query->may_scan,
         .read_uncommitted = query->read_uncommitted,
         .recurs = query->recurs,
+        .may_defer = query->may_defer,
     };
 }
 

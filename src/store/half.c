@@ -35,7 +35,7 @@ static const DbQuery ADD = {
     ADD_INTO " VALUES $1",
     .postgres = ADD_INTO " SELECT {now} + " NUMBERS(1) "{now} + " NUMBERS(2) NUMBERS(3) NUMBERS(4) NUMBERS(5) NUMBERS(6)
                 TEXTS(7) TEXTS(8) TEXTS(9) TEXTS(10) TEXTS(11) TEXTS(12) TEXTS(13) "unnest(CAST($14 AS BYTEA[]))",
-    .recurs = true};
+    .recurs = true, .may_defer = true};
 // clang-format on
 
 #define RELEASE_WITH(deliver_at, condition)                                                \
@@ -56,7 +56,7 @@ static const DbQuery DECIDE = {
     CLEAR,
     .postgres = "WITH released AS (" RELEASE_WITH("TIMESTAMPTZ 'epoch' + deliver_at * INTERVAL '1 microsecond'",
                                                   " AND (SELECT $2) = 2") ") " CLEAR,
-    .recurs = true};
+    .recurs = true, .may_defer = true};
 static const DbQuery RESCHEDULE = {SET_STATE "checks = $5, last_error = COALESCE($6, last_error) WHERE id $1"};
 
 /* One id, through all of its changes. */
