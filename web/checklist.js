@@ -22,13 +22,13 @@ const ORDER = /** @type {Verdict[]} */ (Object.keys(VERDICTS));
 const withCode = (text) => text.split(/`([^`]+)`/).map((part, i) => (i % 2 === 1 ? h("code", {}, part) : part));
 
 /** @param {Finding} finding */
-function findingRow({ status, title, database, route, subject, evidence, fix }) {
-  const places = [database && `database ${database}`, route && `route ${route}`, subject].filter(Boolean);
+function findingRow({ status, title, check, database, route, subject, evidence, fix }) {
+  const places = [check, database && `database ${database}`, route && `route ${route}`, subject].filter(Boolean);
   return h(
     "div",
     { class: "finding" },
     pill(...VERDICTS[status]),
-    h("p", {}, h("strong", {}, title), places.length > 0 && h("span", { class: "muted" }, ` · ${places.join(", ")}`)),
+    h("p", {}, h("strong", {}, title), h("span", { class: "muted" }, ` · ${places.join(", ")}`)),
     h("p", {}, ...withCode(evidence)),
     fix && h("p", {}, h("strong", {}, "Fix: "), ...withCode(fix)),
   );

@@ -12,6 +12,7 @@ import { undecidedPage } from "./undecided.js";
 import { empty } from "./widgets.js";
 
 const THEME_KEY = "outboxd-theme";
+const IN_DOUBT_SECONDS = 60;
 const PAGES = [
   { name: "routes", title: "Routes", build: routesPage },
   { name: "instances", title: "Instances", build: instancesPage },
@@ -48,9 +49,19 @@ function navigate() {
   else show(page.title, (signal) => page.build(new URLSearchParams(query), signal));
 }
 
-function markDeadLetters() {
-  const any = activity.routes.some((route) => route.dead) || activity.latest?.databases.some((each) => each.unrouted);
-  PAGES.find((page) => page.name === "dead")?.link.classList.toggle("marked", Boolean(any));
+function markTrouble() {
+  const databases = activity.latest?.databases ?? [];
+  /** @type {Record<string, boolean>} */
+  const troubled = {
+    dead: activity.routes.some((route) => route.dead) || databases.some((each) => each.unrouted),
+    undecided: databases.some(
+      (each) => each.half_unanswered || (each.transaction_oldest_age_seconds ?? 0) > IN_DOUBT_SECONDS,
+    ),
+  };
+  for (const { name, link } of PAGES) {
+    link.classList.toggle("marked", troubled[name] === true);
+    setAttributes(link, { title: troubled[name] === true && "Needs attention" });
+  }
 }
 
 function enter() {
@@ -61,7 +72,7 @@ function enter() {
   addEventListener("hashchange", navigate, { signal });
   session.addEventListener("refused", () => leave("The relay did not accept the token."), { signal });
   startPolling(signal);
-  watch(markDeadLetters, signal);
+  watch(markTrouble, signal);
   navigate();
 }
 

@@ -15,6 +15,7 @@ console_files_header = custom_target(
     'index.html',
     'instances.js',
     'main.js',
+    'outcomes.js',
     'pages.css',
     'routes.js',
     'search.js',

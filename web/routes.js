@@ -13,6 +13,7 @@ import { empty, heading, pill } from "./widgets.js";
 /** @import { Tone } from "./widgets.js" */
 
 const PAGE_SIZE = 30;
+const BEHIND_SECONDS = 60;
 
 /** @type {Record<string, [Tone, string]>} */
 const STATES = {
@@ -24,7 +25,7 @@ const STATES = {
 };
 
 /** @param {Route} route */
-const needsAttention = (route) => route.state !== "running" || Boolean(route.dead);
+const needsAttention = (route) => route.state !== "running" || Boolean(route.dead) || (route.age ?? 0) > BEHIND_SECONDS;
 
 /**
  * @param {string} name

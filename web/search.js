@@ -3,7 +3,8 @@ import { ApiError, get } from "./api.js";
 import { deadActions } from "./dead-actions.js";
 import { address, form, h } from "./dom.js";
 import { counted, time } from "./format.js";
-import { databaseFailures, empty, heading, load, pill, verbatim } from "./widgets.js";
+import { outcomes } from "./outcomes.js";
+import { databaseFailures, empty, fact, heading, load, pill, verbatim } from "./widgets.js";
 
 /** @import { Child } from "./dom.js" */
 /** @import { Found, Leg, Page, Story } from "./types.js" */
@@ -65,8 +66,6 @@ function timeline(story, leg, refresh) {
  * @param {() => void} refresh
  */
 function storyCard(story, refresh) {
-  /** @type {(title: string, value: Child) => HTMLElement} */
-  const fact = (title, value) => h("div", {}, h("dt", {}, title), h("dd", {}, value));
   const key = story.msg_key;
   return h(
     "article",
@@ -123,14 +122,16 @@ export function searchPage(parameters, signal) {
 
   async function results() {
     if (text.trim() === "")
-      return [empty("Find a message", "Give its id, or a key to see that key's latest messages.")];
-    const found = await find(text, signal);
+      return [empty("Find a message", "Give its id or key, or the id of a half message or a transaction.")];
+    const [found, others] = await Promise.all([find(text, signal), outcomes(text.trim(), signal)]);
+    if (found === null && others.length > 0) return others;
     if (found === null)
       return [
         empty("No such message", "Its transaction may be open or rolled back, or retention may have deleted it."),
       ];
     return [
       ...databaseFailures(found.databases),
+      ...others,
       found.databases.some((each) => each.more) && h("p", { class: "muted" }, "The key also has older messages."),
       ...found.messages.toReversed().map((story) => storyCard(story, refresh)),
     ];

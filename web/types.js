@@ -12,6 +12,8 @@
  * @property {number} [intake]
  * @property {number | null} [intake_oldest_age_seconds]
  * @property {number} [unrouted]
+ * @property {number} [half_unanswered]
+ * @property {number | null} [transaction_oldest_age_seconds]
  * @property {Instance[]} [instances]
  * @property {string[]} [estimated]
  */
@@ -84,12 +86,15 @@
 
 /**
  * @typedef {object} HalfMessage
+ * @property {string} database
  * @property {string} id
  * @property {string} topic
+ * @property {string | null} msg_key
  * @property {string} state
  * @property {number} age_seconds
  * @property {string} check
  * @property {number} checks
+ * @property {string | null} decided_by
  * @property {string | null} last_error
  */
 /** @typedef {{databases: (DatabaseEntry & {next?: string | null})[], half: HalfMessage[]}} HalfList */
@@ -97,6 +102,7 @@
 /**
  * @typedef {object} Transaction
  * @property {string} id
+ * @property {string | null} reason
  * @property {string} name
  * @property {string} state
  * @property {boolean} finished
@@ -110,6 +116,7 @@
 /** @typedef {{line: number | null, group: string, title: string, status: Verdict}} Group */
 /**
  * @typedef {object} Evidence
+ * @property {string} check
  * @property {string | null} database
  * @property {string | null} route
  * @property {string | null} subject

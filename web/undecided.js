@@ -32,6 +32,25 @@ function halfActions({ id }, refresh) {
 }
 
 /**
+ * The safe way out once a check works again, since it decides nothing by itself.
+ * @param {string} database
+ * @param {() => void} refresh
+ */
+function recheckButton(database, refresh) {
+  /** @param {AbortSignal} signal */
+  async function act(signal) {
+    /** @type {{databases: {rechecked: number}[]}} */
+    const { databases } = await post("half/recheck", { database }, signal);
+    return `Checking ${counted(sum(databases.map((each) => each.rechecked)), "message")} again.`;
+  }
+  const effect = `Each unanswered message in ${database} gets all its checks again, and a verdict decides it.`;
+  const question = { body: [h("p", {}, effect)], verb: "Check again", act };
+  return button(`Check the unanswered in ${database} again`, async () => {
+    if (await confirm("Check them again?", () => question)) refresh();
+  });
+}
+
+/**
  * @param {Transaction} transaction
  * @param {() => void} refresh
  */
@@ -61,13 +80,15 @@ function halves({ half, databases }, refresh) {
   const failures = databaseFailures(databases);
   if (half.length === 0)
     return failures.length > 0 ? failures : [empty("No undecided half messages", "None waits for its producer.")];
+  const withUnanswered = new Set(half.filter((row) => row.state === "unanswered").map((row) => row.database));
   return [
     ...failures,
+    withUnanswered.size > 0 && actions(...[...withUnanswered].map((database) => recheckButton(database, refresh))),
     table(
       "Half messages",
       [
         ["Id", (row) => verbatim(row.id)],
-        ["Topic", (row) => verbatim(row.topic)],
+        ["Topic and key", (row) => h("div", {}, verbatim(row.topic), h("br"), verbatim(row.msg_key))],
         ["State", (row) => pill(row.state, row.state === "unanswered" ? "bad" : "warn")],
         ["Age", (row) => duration(row.age_seconds), "short"],
         ["Check", (row) => `${row.check}, ${counted(row.checks, "attempt")}`],

@@ -35,6 +35,13 @@ export const heading = (title, ...tools) => h("div", { class: "heading" }, h("h1
  */
 export const empty = (title, text) => h("div", { class: "empty" }, h("strong", {}, title), h("p", {}, text));
 
+/**
+ * An entry of a list of fields.
+ * @param {string} title
+ * @param {Child} value
+ */
+export const fact = (title, value) => h("div", {}, h("dt", {}, title), h("dd", {}, value));
+
 export const loading = () => h("p", { class: "loading", role: "status" }, "Loading…");
 
 /**

@@ -26,7 +26,7 @@ def test_route_is_paused_and_resumed_by_keyboard(page, database, receiver, start
         page.keyboard.press("Enter")
         tab_to(page.get_by_role("dialog").get_by_role("button", name=label))
         page.keyboard.press("Enter")
-        expect(page.get_by_role("status")).to_have_text(f"{label}d hook.")
+        expect(page.locator("#toast")).to_have_text(f"{label}d hook.")
 
     start()
     visit()
@@ -60,6 +60,14 @@ def test_many_routes_are_paged_and_filtered(page, outboxd, start, visit):
     expect(cards.get_by_role("heading")).to_have_text(["r44"])
     page.get_by_label("Filter by name").fill("none")
     expect(page.get_by_text("No route matches")).to_be_visible()
+
+
+def test_route_that_runs_far_behind_needs_attention(page, database, start, visit):
+    start({"idle": {"topics": ["other"]}, "slow": {"rate_limit": 1}})
+    database.enqueue_many(500, created_at="2020-01-01T00:00:00.000Z")
+    visit()
+    page.get_by_label("Needs attention").check()
+    expect(page.get_by_role("article").get_by_role("heading")).to_have_text(["slow"])
 
 
 def test_instances_come_and_go(lab, page, database, receiver, start, visit):

@@ -8,7 +8,7 @@ from playwright.sync_api import expect
 from tests.support import wait_until
 from tests.support.half import Halves, assert_released
 from tests.support.metrics import wait_for_metrics
-from tests.support.receiver import HANG
+from tests.support.receiver import HANG, Reply
 from tests.support.transfers import TRANSFER
 
 
@@ -29,6 +29,30 @@ def test_half_messages_are_confirmed_and_cancelled(page, database, receiver, api
     expect(page.get_by_text("No undecided half messages")).to_be_visible()
     assert halves.show("order:2")["state"] == "cancelled"
     assert_released(database, receiver, "order:1")
+
+    page.goto(f"{api.url}/#/search?q=order:2")
+    expect(page.get_by_role("article").filter(has_text="Half message order:2")).to_contain_text("cancelled")
+    expect(page.get_by_role("alert")).to_be_hidden()
+
+
+@pytest.mark.engines("sqlite")
+def test_unanswered_half_message_is_pointed_to_and_checked_again(lab, page, database, receiver, api, start, visit):
+    producer = lab.receiver()
+    producer.respond = lambda _: 503
+    start(half={"check_after": "1ms", "max_checks": 1, "checks": {"web": {"http": {"url": producer.url}}}})
+    Halves(api, "web").reserve("pay-1", msg_key="order-7")
+    visit()
+    link = page.get_by_role("link", name="Undecided")
+    expect(link).to_have_attribute("title", "Needs attention")
+    link.click()
+    expect(page.get_by_role("row").filter(has_text="pay-1")).to_contain_text("order-7")
+
+    producer.respond = lambda _: Reply(body=b'{"id": "pay-1", "outcome": "commit"}')
+    page.get_by_role("button", name="Check the unanswered").click()
+    page.get_by_role("button", name="Check again").click()
+    expect(page.get_by_text("Checking 1 message again.")).to_be_visible()
+    assert_released(database, receiver, "pay-1")
+    expect(link).not_to_have_attribute("title", "Needs attention")
 
 
 @pytest.mark.engines("postgres")
@@ -61,6 +85,10 @@ def test_transaction_is_resolved_and_a_branch_that_is_left_is_told_of(lab, page,
     expect(page.get_by_text("No unfinished transactions")).to_be_visible()
     assert transfers.moved() == (0, 0)
 
+    page.goto(f"{api.url}/#/search?q=t-1")
+    expect(page.get_by_role("article").filter(has_text="Transaction t-1")).to_contain_text("aborted")
+    expect(page.get_by_role("alert")).to_be_hidden()
+
 
 @pytest.mark.engines("sqlite")
 def test_checklist_gives_each_finding_with_its_fix(page, api, start, visit):
@@ -70,4 +98,5 @@ def test_checklist_gives_each_finding_with_its_fix(page, api, start, visit):
     expect(page.get_by_role("group")).to_have_count(len(report["groups"]))
     failure = next(finding for finding in report["findings"] if finding["status"] == "fail")
     expect(page.get_by_text(failure["fix"].replace("`", "")).first).to_be_visible()
+    expect(page.get_by_text(f"· {failure['check']}").first).to_be_visible()
     expect(page.get_by_text("not checked: ")).to_be_visible()
