@@ -39,6 +39,12 @@ def start(lab, database, receiver, api):
     return start
 
 
+@pytest.fixture
+def unreachable_feeds():
+    with closing(Port()) as port:
+        yield {"in": {"rabbitmq": {"url": f"amqp://relay:password@{HOST}:{port.number}/", "queue": "events"}}}
+
+
 def test_metrics_tell_what_became_of_messages(database, receiver, outboxd, api, start):
     receiver.script("SECRET dead", Reply(REJECTED, body=b"SECRET answer"))
     receiver.script("SECRET retried", 500)
@@ -161,18 +167,21 @@ def test_example_rules_fire_as_meant():
 
 
 @pytest.mark.engines("postgres", "mysql")
-def test_examples_name_real_metrics_and_the_dashboard_has_data(lab, api, start):
+def test_examples_name_real_metrics_and_the_dashboard_has_data(lab, api, start, unreachable_feeds):
     statements = [{"database": "main", "statements": [{"run": "SELECT 1"}]}]
     start(
         half={"checks": {"own": {"database": "main"}}},
         transactions={"database": "main", "define": {"noop": statements}},
+        feeds=unreachable_feeds,
     )
     wait_for_metrics(api, {"instances{database=main}": 1})
+    wait_for_metrics(api, {"feed_consuming{feed=in}": 0})
+    promtool("check", "metrics", stdin=scrape_text(api))
     served = {series.partition("{")[0] for series in wait_for_metrics(api, {UP: 1})}
     for name in ("rules.yaml", "dashboard.json"):
         named = set(re.findall(r"\b(?:outboxd_|(?=process_))(\w+)", (EXAMPLES / name).read_text()))
         assert len(named) > 5
-        assert {each for each in named - served if not each.startswith("feed_")} == set()  # Those need a broker.
+        assert named - served == set()
 
     job = {"job_name": "outboxd", "scrape_interval": "200ms", "static_configs": [{"targets": [f"{HOST}:{api.port}"]}]}
     (config := lab.directory / "prometheus.yaml").write_text(json.dumps({"scrape_configs": [job]}))
