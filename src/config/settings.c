@@ -325,7 +325,7 @@ static const Setting CONFIG_SETTINGS[] = {
     {"retention", read_group, offsetof(Config, retention), "{}", .section = &RETENTION,
      .doc = "How long messages are kept."},
     {"reconcile", read_named, offsetof(Config, reconciles), "{}", .max = 256, .section = &RECONCILE_SECTION,
-     .doc = "Queries for business rows that [should have a message](checklist.md#reconciling)."},
+     .doc = "Queries for business rows that [should have a message](reconciling.md)."},
     {"doctor", read_group, offsetof(Config, doctor), "{}", .section = &DOCTOR_SECTION,
      .doc = "When a delay fails a check of the [release checklist](checklist.md)."},
     {"log_format", read_choice, offsetof(Config, log_format), "text", .choices = LOG_FORMATS,
