@@ -6,6 +6,8 @@
 import json
 import os
 import urllib.request
+from contextlib import suppress
+from http.client import HTTPException
 from typing import Any
 
 from psycopg import Connection
@@ -64,6 +66,12 @@ def message_table(wallets: Connection[Any], serial: str, user_id: int, cents: in
     return True
 
 
+def report(serial: str, verb: str) -> None:
+    """The transfer's outcome is settled, so a failure here must not look like its own. The check will find out."""
+    with suppress(OSError, HTTPException):
+        call("POST", f"/v1/half/{serial}/{verb}")
+
+
 def half_message(wallets: Connection[Any], serial: str, user_id: int, cents: int) -> bool:
     """The credit follows. If this process dies after the reserve, the check confirms or cancels in its place."""
     message = {"topic": "transfer.debited", "idempotency_key": serial, "payload": {"user_id": user_id, "cents": cents}}
@@ -73,9 +81,9 @@ def half_message(wallets: Connection[Any], serial: str, user_id: int, cents: int
             wallets.execute("INSERT INTO outbox_decision (id, outcome) VALUES (%s, 'commit')", (serial,))
             debit(wallets, user_id, cents)
     except TooLittleError:
-        call("POST", f"/v1/half/{serial}/cancel")
+        report(serial, "cancel")
         return False
-    call("POST", f"/v1/half/{serial}/confirm")
+    report(serial, "confirm")
     return True
 
 
