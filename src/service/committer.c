@@ -122,7 +122,9 @@ bool committer_submit(Committer *committer, Write *write, GError **error)
         committer->rows += write->rows;
         committer->bytes += write->bytes;
         g_queue_push_tail(&committer->waiting, write);
-        g_cond_broadcast(&committer->changed);
+        /* A broadcast is a system call even if nobody waits. */
+        if (committer->waiting.length == 1)
+            g_cond_broadcast(&committer->changed);
     }
     g_mutex_unlock(&committer->lock);
     return has_room || outbox_fail(error, OUTBOX_ERROR_BUSY, "too many writes are waiting for the database");
