@@ -105,6 +105,18 @@ def test_only_an_explicit_verdict_decides_and_the_rest_alert(database, receiver,
     channel.wait_for_alert(kind="undecided_half", status="resolved")
 
 
+@pytest.mark.engines("postgres")
+def test_error_that_the_database_cannot_encode_holds_back_no_verdict(lab, engine, receiver, service, start):
+    database = lab.database(engine, "ENCODING 'LATIN1' LOCALE 'C' TEMPLATE template0")
+    refusal = Reply(status=500, body="无法连接".encode())
+    service.respond = lambda request: refusal if asked_id(request) == "bad" else verdict("good", "commit")
+    halves = start(database, half={"max_checks": 2})
+    halves.reserve("bad")
+    halves.reserve("good")
+    assert halves.wait_for("bad", "unanswered")["last_error"] == "HTTP 500: ????"
+    assert_released(database, receiver, "good")
+
+
 def test_messages_whose_check_is_in_no_config_alert(home, channel, start):
     home.query(
         "INSERT INTO outbox_half (id, state, state_at, reserved_at, fingerprint, decided_by, checker, topic)"

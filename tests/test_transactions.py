@@ -240,6 +240,16 @@ def test_server_without_prepared_transactions_is_refused(lab, engine, new_transf
 
 
 @pytest.mark.engines("postgres")
+def test_reason_that_the_log_cannot_encode_is_recorded(lab, engine, new_transfers, service):
+    latin = lab.database(engine, "ENCODING 'LATIN1' LOCALE 'C' TEMPLATE template0")
+    transfers = new_transfers(latin, lab.database(engine))
+    transfers.define["transfer"] = [*TRANSFER, service.branch()]
+    service.replies["prepare"] = Reply(status=409, body="缺货".encode())
+    assert transfers.start().call("t").json()["state"] == "aborted"
+    assert transfers.log.value("SELECT reason FROM outbox_transaction").endswith("HTTP 409: ??")
+
+
+@pytest.mark.engines("postgres")
 def test_transactions_work_through_a_pooler(transfers):
     with transaction_pooler(transfers.a.address.port) as port:
         coordinator = transfers.start({"a": transfers.a.url_with(port=port), "b": transfers.b.url_with(port=port)})

@@ -134,6 +134,11 @@ bool db_stores_any_text(const Db *db)
     return !db->narrow_encoding;
 }
 
+char *db_storable_remark(const Db *db, const char *text)
+{
+    return text == NULL || db_stores_any_text(db) ? g_strdup(text) : g_str_to_ascii(text, "C");
+}
+
 static bool start_call(Db *db, GError **error)
 {
     db->deadline_us = g_get_monotonic_time() + db->timeout_us;

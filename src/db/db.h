@@ -149,6 +149,9 @@ int64_t db_connection_count(const Db *db);
 /* False once connected to a PostgreSQL database whose encoding cannot hold every character. */
 bool db_stores_any_text(const Db *db);
 
+/* For a remark such as an error: a copy, in ASCII if the database might refuse it. NULL for NULL. Free with g_free. */
+char *db_storable_remark(const Db *db, const char *text);
+
 /* args may be NULL. Outside a transaction, the statement commits by itself. */
 DbRows *db_run(Db *db, const DbQuery *query, const DbArg *args, GError **error);
 

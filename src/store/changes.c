@@ -99,9 +99,9 @@ static void add_text(GString *json, const Db *db, char member, const char *text)
 {
     if (text == NULL)
         return;
-    g_autofree char *ascii = db_stores_any_text(db) ? NULL : g_str_to_ascii(text, "C");
+    g_autofree char *storable = db_storable_remark(db, text);
     g_string_append_printf(json, ",\"%c\":\"", member);
-    for (const char *at = ascii != NULL ? ascii : text; *at != '\0'; at++) {
+    for (const char *at = storable; *at != '\0'; at++) {
         if (*at == '"' || *at == '\\' || (unsigned char)*at < ' ')
             g_string_append_printf(json, "\\u%04x", (unsigned)*at);
         else

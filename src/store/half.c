@@ -57,7 +57,8 @@ static const DbQuery DECIDE = {
     .postgres = "WITH released AS (" RELEASE_WITH("TIMESTAMPTZ 'epoch' + deliver_at * INTERVAL '1 microsecond'",
                                                   " AND (SELECT $2) = 2") ") " CLEAR,
     .recurs = true, .may_defer = true};
-static const DbQuery RESCHEDULE = {SET_STATE "checks = $5, last_error = COALESCE($6, last_error) WHERE id $1"};
+static const DbQuery RESCHEDULE = {SET_STATE "checks = $5, last_error = COALESCE($6, last_error) WHERE id $1",
+                                   .may_defer = true};
 
 /* One id, through all of its changes. */
 typedef struct {
@@ -258,8 +259,9 @@ static bool update_rows(Db *db, const Batch *batch, GError **error)
             }
         }
         const Half *half = &first->half;
+        g_autofree char *why = db_storable_remark(db, first->why);
         const DbArg *args = DB_ARGS(db_int(half->state), db_int(half->due_in_us), db_int(half->decided_by),
-                                    db_int(half->checks), db_text(first->why));
+                                    db_int(half->checks), db_text(why));
         if (id_list_change(db, half_is_undecided(half->state) ? &RESCHEDULE : &DECIDE, ids, args, error) < 0)
             return false;
     }

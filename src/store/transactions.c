@@ -96,7 +96,8 @@ static int64_t change_attempts(Db *db, const DbQuery *query, const TxnRecord *co
     for (size_t i = 0; i < count; i++)
         g_ptr_array_add(attempts, g_strdup_printf("%" PRId64, records[i]->attempt));
     g_autofree char *joined = g_strjoinv(",", (char **)attempts->pdata);
-    return id_list_change(db, query, ids, DB_ARGS(db_text(joined), db_int(state), db_text(reason)), error);
+    g_autofree char *storable = db_storable_remark(db, reason);
+    return id_list_change(db, query, ids, DB_ARGS(db_text(joined), db_int(state), db_text(storable)), error);
 }
 
 int64_t txn_log_decide(Db *db, const TxnRecord *const *records, size_t count, TxnState state, const char *reason,
@@ -112,9 +113,10 @@ int64_t txn_log_finish(Db *db, const TxnRecord *const *records, size_t count, GE
 
 int64_t txn_log_postpone(Db *db, const TxnRecord *record, int64_t pause_us, bool reopen, GError **error)
 {
+    g_autofree char *last_error = db_storable_remark(db, record->last_error);
     return db_change(db, &POSTPONE,
-                     DB_ARGS(db_text(record->id), db_int(record->attempt), db_int(pause_us),
-                             db_text(record->last_error), db_int(reopen ? NEVER : 0)),
+                     DB_ARGS(db_text(record->id), db_int(record->attempt), db_int(pause_us), db_text(last_error),
+                             db_int(reopen ? NEVER : 0)),
                      error);
 }
 
