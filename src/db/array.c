@@ -35,3 +35,21 @@ DbArg db_array(const GString *array)
 {
     return (DbArg){.type = DB_ARG_ARRAY, .bytes = {array->str, array->len}};
 }
+
+int64_t db_change_by_columns(Db *db, const DbQuery *query, const DbArg *values, size_t rows, size_t columns,
+                             GError **error)
+{
+    g_autofree GString **arrays = g_new(GString *, columns);
+    g_autofree DbArg *args = g_new0(DbArg, columns + 1);
+    for (size_t column = 0; column < columns; column++) {
+        DbArgType type = values[column].type;
+        arrays[column] = db_array_new(type == DB_ARG_NULL ? DB_ARG_INT : type, rows);
+        for (size_t row = 0; row < rows; row++)
+            db_array_add(arrays[column], values[row * columns + column]);
+        args[column] = db_array(arrays[column]);
+    }
+    int64_t changed = db_change(db, query, args, error);
+    for (size_t column = 0; column < columns; column++)
+        g_string_free(arrays[column], true);
+    return changed;
+}

@@ -10,3 +10,7 @@ GString *db_array_new(DbArgType type, size_t count);
 void db_array_add(GString *array, DbArg value);
 
 DbArg db_array(const GString *array);
+
+/* db_change with an array for each column of `values`, which holds one row after another. */
+int64_t db_change_by_columns(Db *db, const DbQuery *query, const DbArg *values, size_t rows, size_t columns,
+                             GError **error);

@@ -54,19 +54,22 @@ static bool attempt_work(Db *db, void *data, GError **error)
     return attempt->worked;
 }
 
-DbBranchFate db_branch_prepare(Db *db, const char *name, int64_t deadline_us, DbWork work, void *data, GError **error)
+DbBranchFate db_branch_prepare(Db *db, const char *name, int64_t deadline_us, bool awaited, DbWork work, void *data, GError **error)
 {
     g_assert(db->for_branches && !db->holds_branch);
     g_autofree char *literal = as_literal(db, name);
     Attempt attempt = {work, data};
     db->branch = literal;
     db->branch_deadline_us = deadline_us;
+    db->branch_is_awaited = awaited;
     bool prepared = db_transact_once(db, attempt_work, &attempt, error);
+    bool asked = attempt.worked || db->prepare_is_out;
     db->branch = NULL;
+    db->prepare_is_out = false;
     if (prepared)
         return DB_BRANCH_PREPARED;
     db->holds_branch = false;
-    return attempt.worked && !db->connected ? DB_BRANCH_UNKNOWN : DB_BRANCH_UNDONE;
+    return asked && !db->connected ? DB_BRANCH_UNKNOWN : DB_BRANCH_UNDONE;
 }
 
 GPtrArray *db_branch_list(Db *db, GError **error)

@@ -15,8 +15,12 @@ typedef enum {
     DB_BRANCH_UNKNOWN, /* it may be prepared, now or later */
 } DbBranchFate;
 
-/* Runs work in a transaction, by a monotonic deadline, and prepares that. Sets the error unless it is prepared. */
-DbBranchFate db_branch_prepare(Db *db, const char *name, int64_t deadline_us, DbWork work, void *data, GError **error);
+/*
+ * Runs work in a transaction, by a monotonic deadline, and prepares that. Sets the error unless it is prepared.
+ * The work is one round of one script. Unless `awaited`, the script may return only once the branch is prepared, which
+ * saves a round trip; if the work then fails, the branch is rolled back all the same.
+ */
+DbBranchFate db_branch_prepare(Db *db, const char *name, int64_t deadline_us, bool awaited, DbWork work, void *data, GError **error);
 
 /*
  * True once no such branch is prepared, whoever ended it. MariaDB lets no other connection end a branch while the one

@@ -180,14 +180,12 @@ typedef struct {
     size_t count;
 } Wanted;
 
-/* Sends what is queued and reads every answer. */
-static bool exchange(Db *db, Wanted wanted, GError **error)
+/* Reads every answer; but that to a prepare which follows the wanted result is left for the commit or rollback. */
+static bool read_answers(Db *db, Wanted wanted, GError **error)
 {
     Postgres *postgres = db->state;
     unsigned deferred = postgres->deferred;
-    postgres->queued = postgres->deferred = 0;
-    if (!PQpipelineSync(postgres->connection))
-        return postgres_fail_with_connection(postgres->connection, error);
+    postgres->deferred = 0;
     g_autoptr(GError) refusal = NULL;
     for (unsigned answered = 0;;) {
         g_autoptr(GError) breakage = NULL;
@@ -212,11 +210,23 @@ static bool exchange(Db *db, Wanted wanted, GError **error)
             *wanted.result = g_steal_pointer(&result);
         else if (answered >= wanted.first && answered - wanted.first < wanted.count)
             wanted.counts[answered - wanted.first] = postgres_row_count(result);
+        if (answered == wanted.first && db->prepare_is_out && refusal == NULL)
+            return true;
     }
     if (refusal == NULL)
         return true;
+    db->prepare_is_out = false;
     g_propagate_error(error, g_steal_pointer(&refusal));
     return false;
+}
+
+/* Sends what is queued and reads the answers. */
+static bool exchange(Db *db, Wanted wanted, GError **error)
+{
+    Postgres *postgres = db->state;
+    postgres->queued = 0;
+    return PQpipelineSync(postgres->connection) ? read_answers(db, wanted, error)
+                                                : postgres_fail_with_connection(postgres->connection, error);
 }
 
 static bool has_begun(const Postgres *postgres)
@@ -239,15 +249,39 @@ static bool postgres_begin(Db *db G_GNUC_UNUSED, GError **error G_GNUC_UNUSED)
     return true;
 }
 
+static char *prepare_command(const Db *db)
+{
+    return g_strconcat("PREPARE TRANSACTION ", db->branch, NULL);
+}
+
+/* The server skips it after an error, and holds earlier answers back until it is done unless it is asked for them. */
+static bool queue_prepare(Db *db)
+{
+    Postgres *postgres = db->state;
+    g_autofree char *prepare = prepare_command(db);
+    db->prepare_is_out = true;
+    return (!db->branch_is_awaited || PQsendFlushRequest(postgres->connection)) && queue(postgres, prepare, NULL);
+}
+
 static bool postgres_commit(Db *db, GError **error)
 {
-    g_autofree char *prepare = db->branch != NULL ? g_strconcat("PREPARE TRANSACTION ", db->branch, NULL) : NULL;
+    if (db->prepare_is_out)
+        return read_answers(db, (Wanted){0}, error);
+    g_autofree char *prepare = db->branch != NULL ? prepare_command(db) : NULL;
     return end_transaction(db, prepare != NULL ? prepare : "COMMIT", error);
 }
 
 static bool postgres_rollback(Db *db)
 {
-    return end_transaction(db, "ROLLBACK", NULL);
+    if (!db->prepare_is_out)
+        return end_transaction(db, "ROLLBACK", NULL);
+    if (!read_answers(db, (Wanted){0}, NULL))
+        return !db->prepare_is_out && end_transaction(db, "ROLLBACK", NULL);
+    g_autofree char *undo = g_strconcat("ROLLBACK PREPARED ", db->branch, NULL);
+    if (queue(db->state, undo, NULL) && exchange(db, (Wanted){0}, NULL))
+        return true;
+    db->prepare_is_out = true;
+    return false;
 }
 
 static bool queue_begin(const Db *db, bool may_scan)
@@ -325,6 +359,8 @@ static PGresult *execute(Db *db, const DbStatement *statement, bool as_stored, G
         queued = queued && queue(postgres, "SET LOCAL client_encoding = 'SQL_ASCII'", NULL);
     queued = queued && queue_statement(postgres, statement);
     unsigned wanted = postgres->queued;
+    if (statement->ends_branch)
+        queued = queued && queue_prepare(db);
     if (!queued || (commits && !queue(postgres, "COMMIT", NULL))) {
         postgres_fail_with_connection(postgres->connection, error);
         return NULL;

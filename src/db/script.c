@@ -15,6 +15,7 @@ typedef struct {
     const DbScript *script;
     const DbArg *next_arg;
     int64_t deadline_us;
+    bool ends_branch;
 } Run;
 
 static bool check_count(Db *db, const DbUserSql *statement, int64_t count, GError **error)
@@ -31,13 +32,23 @@ static DbRows *run_text(Run *run, char *sql, size_t parameter_count, GError **er
     g_autoptr(GArray) parameters = g_array_new(false, false, sizeof(DbArg));
     g_array_append_vals(parameters, run->next_arg, (guint)parameter_count);
     run->next_arg += parameter_count;
-    DbStatement statement = {sql, parameters, .from_user = true, .deadline_us = run->deadline_us};
+    DbStatement statement = {sql, parameters, .from_user = true, .ends_branch = run->ends_branch, .deadline_us = run->deadline_us};
     return db_run_statement(run->db, &statement, error);
+}
+
+/*
+ * A statement that we give up on would still be followed by its prepare, and keep its locks until a sweep. So there
+ * must be time for the server to end a wait for a lock first.
+ */
+static bool may_end_branch(const Run *run)
+{
+    return run->db->branch != NULL && run->deadline_us - g_get_monotonic_time() > db_lock_wait_us(run->db) * 3 / 2;
 }
 
 static bool run_round(Run *run, GError **error)
 {
     for (size_t i = 0; i < run->script->statement_count; i++) {
+        run->ends_branch = i + 1 == run->script->statement_count && may_end_branch(run);
         const DbUserSql *statement = &run->script->statements[i];
         g_autoptr(DbRows) rows = run_text(run, statement->sql, statement->parameter_count, error);
         if (rows == NULL || !check_count(run->db, statement, rows->changed, error)) {

@@ -3,9 +3,11 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "db/array.h"
 #include "store/id_list.h"
 
-#define INTO "INTO outbox_transaction (id, attempt, name, request_hash, participants, due_after) VALUES $1"
+#define INTO "INTO outbox_transaction (id, attempt, name, request_hash, participants, due_after) "
+#define COLUMNS 6
 #define SELECT_RECORDS                                                                                         \
     "SELECT id, attempt, name, request_hash, participants, state, reason, last_error, created_at, due_after, " \
     "finished_at, {now} FROM outbox_transaction "
@@ -15,9 +17,15 @@
 #define EXPIRED "finished_at BETWEEN 1 AND {now} - $1 ORDER BY finished_at LIMIT " G_STRINGIFY(TXN_BATCH_ROWS)
 
 /* IGNORE would also cut a value short, but all of these have been checked. */
-static const DbQuery INSERT = {"INSERT " INTO " ON CONFLICT (id) DO NOTHING", .mysql = "INSERT IGNORE " INTO};
-static const DbQuery DECIDE = {"UPDATE outbox_transaction SET state = $3, reason = $4" THESE_ATTEMPTS " AND state = 0"};
-static const DbQuery FINISH = {"UPDATE outbox_transaction SET finished_at = {now}, last_error = NULL" THESE_ATTEMPTS};
+static const DbQuery INSERT = {
+    .postgres = "INSERT " INTO "SELECT unnest(CAST($1 AS TEXT[])), unnest(CAST($2 AS BIGINT[])), "
+                "unnest(CAST($3 AS TEXT[])), unnest(CAST($4 AS BYTEA[])), unnest(CAST($5 AS TEXT[])), "
+                "unnest(CAST($6 AS BIGINT[])) ON CONFLICT (id) DO NOTHING",
+    .mysql = "INSERT IGNORE " INTO "VALUES $1",
+    .sqlite = "INSERT " INTO "VALUES $1 ON CONFLICT (id) DO NOTHING",
+    .recurs = true};
+static const DbQuery DECIDE = {"UPDATE outbox_transaction SET state = $3, reason = $4" THESE_ATTEMPTS " AND state = 0", .recurs = true};
+static const DbQuery FINISH = {"UPDATE outbox_transaction SET finished_at = {now}, last_error = NULL" THESE_ATTEMPTS, .recurs = true};
 /* The sum keeps the planner to the primary key. */
 static const DbQuery POSTPONE = {"UPDATE outbox_transaction SET due_after = {now} - created_at + $3, last_error = $4, "
                                  "finished_at = 0" THIS_ATTEMPT " AND finished_at + 0 BETWEEN 0 AND $5"};
@@ -57,27 +65,27 @@ void txn_record_free(TxnRecord *record)
     g_free(record);
 }
 
-static void add_argument(GString *sql, GArray *args, const char *separator, DbArg arg)
-{
-    g_array_append_val(args, arg);
-    g_string_append_printf(sql, "%s$%u", separator, args->len);
-}
-
 int64_t txn_log_insert(Db *db, const TxnRecord *const *records, size_t count, GError **error)
 {
-    g_autoptr(GString) values = g_string_new(NULL);
-    g_autoptr(GArray) args = g_array_set_size(g_array_new(true, true, sizeof(DbArg)), 1); /* zeros are DB_ARG_END */
+    size_t total = count * COLUMNS;
+    g_autofree DbArg *args = g_new0(DbArg, total + 2); /* the list's text, the values, and DB_ARG_END */
+    DbArg *next = args + 1;
     for (size_t i = 0; i < count; i++) {
         const TxnRecord *record = records[i];
-        add_argument(values, args, i == 0 ? "(" : "),(", db_text(record->id));
-        add_argument(values, args, ",", db_int(record->attempt));
-        add_argument(values, args, ",", db_text(record->name));
-        add_argument(values, args, ",", db_bytes((Bytes){(const char *)record->request_hash, TXN_HASH_BYTES}));
-        add_argument(values, args, ",", db_text(record->participants));
-        add_argument(values, args, ",", db_int(record->due_after_us));
+        *next++ = db_text(record->id);
+        *next++ = db_int(record->attempt);
+        *next++ = db_text(record->name);
+        *next++ = db_bytes((Bytes){(const char *)record->request_hash, TXN_HASH_BYTES});
+        *next++ = db_text(record->participants);
+        *next++ = db_int(record->due_after_us);
     }
-    g_array_index(args, DbArg, 0) = db_sql(g_string_append_c(values, ')')->str);
-    return db_change(db, &INSERT, &g_array_index(args, DbArg, 0), error);
+    if (db_traits(db)->dialect == DB_POSTGRES)
+        return db_change_by_columns(db, &INSERT, args + 1, count, COLUMNS, error);
+    g_autoptr(GString) values = g_string_new(NULL);
+    for (size_t i = 0; i < total; i++)
+        g_string_append_printf(values, "%s$%zu", i % COLUMNS > 0 ? "," : i > 0 ? "),(" : "(", i + 2);
+    args[0] = db_sql(g_string_append_c(values, ')')->str);
+    return db_change(db, &INSERT, args, error);
 }
 
 static GPtrArray *ids_of(const TxnRecord *const *records, size_t count)

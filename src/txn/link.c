@@ -105,11 +105,12 @@ static DbBranchFate prepare_in_database(Link *link, const BranchWork *work, GErr
         return DB_BRANCH_UNDONE;
     char name[BRANCH_NAME_SIZE];
     branch_name_format(work->name, name);
+    bool awaited = work->name.number + 1 < work->plan->databases;
     for (;;) {
         Attempt attempt = {work};
         int64_t deadlocks = db_deadlock_count(link->db);
         g_autoptr(GError) failure = NULL;
-        DbBranchFate fate = db_branch_prepare(link->db, name, work->deadline_us, run_statements, &attempt, &failure);
+        DbBranchFate fate = db_branch_prepare(link->db, name, work->deadline_us, awaited, run_statements, &attempt, &failure);
         if (fate == DB_BRANCH_PREPARED)
             return fate;
         if (attempt.locked || db_deadlock_count(link->db) == deadlocks || g_get_monotonic_time() >= work->deadline_us) {
