@@ -8,9 +8,10 @@ from itertools import count
 
 import pytest
 
+from tests.support import ENGINES
 from tests.support.proxy import Fault
 from tests.support.receiver import HANG
-from tests.support.transfers import ACCOUNTS, CREDIT, DEBIT, TRANSFER, prepare_by_hand, prepared_in, roll_back
+from tests.support.transfers import ACCOUNTS, CREDIT, DEBIT, TRANSFER, commit, prepare_by_hand, prepared_in, roll_back
 from tests.support.waiting import wait_until
 
 pytestmark = pytest.mark.engines("postgres", "mysql")
@@ -171,6 +172,57 @@ def test_unknown_xid_does_not_mean_done(lab, transfers):
     proxy.cut()
     transfers.wait_settled()
     assert transfers.moved() == (1, 1)
+
+
+@pytest.mark.engines("mysql")
+def test_branch_is_detached_before_its_session_closes(transfers, service):
+    """MariaDB can lose a commit from elsewhere while a closing session detaches its branch."""
+    transfers.define["transfer"] = [*TRANSFER, service.branch(timeout="1h")]
+    service.replies["prepare"] = HANG
+    coordinator = transfers.start(timeout="1m")
+    with ThreadPoolExecutor() as pool:
+        outcome = pool.submit(coordinator.run, "t")
+        wait_until(lambda: len(transfers.prepared()) == 2, "both branches")
+        busy = "SELECT 1 FROM information_schema.processlist WHERE db IN (?, ?) AND info LIKE ? AND id <> CONNECTION_ID()"
+        wait_until(lambda: not transfers.a.query(busy, transfers.a.name, transfers.b.name, "%XA PREPARE%"), "the votes")
+        for name in transfers.prepared():
+            commit(transfers.a, name)
+        assert transfers.moved() == (1, 1)
+        service.receiver.release()
+        assert (outcome.result()["state"], outcome.result()["finished"]) == ("committed", True)
+
+
+@pytest.mark.engines("postgres")
+@pytest.mark.parametrize("fault", [Fault.CUT, Fault.LOSE_REPLY])
+def test_branch_prepared_with_a_wrong_row_count_is_rolled_back(lab, transfers, fault):
+    """Its prepare travels with its last statement."""
+    transfers.define["transfer"] = [{"database": "b", "statements": [CREDIT | {"expect_rows": 2}]}]
+    proxy = lab.proxy(transfers.b.address.port)
+    coordinator = transfers.start({"b": through(proxy, transfers)["b"]})
+    proxy.rule = lambda packet: fault if b"ROLLBACK PREPARED" in packet.data else None
+    outcome = coordinator.run("t")
+    assert (outcome["state"], outcome["finished"], "expect_rows" in outcome["reason"]) == ("aborted", False, True)
+    proxy.rule = lambda _: None
+    transfers.wait_settled()
+    assert transfers.moved() == (0, 0)
+
+
+@pytest.mark.engines("postgres")
+def test_one_transaction_spans_postgres_and_mariadb(lab, engine, new_transfers):
+    server = lab.server(ENGINES["mariadb"])
+    transfers = new_transfers(lab.database(engine), lab.database(server))
+    proxy = lab.proxy(server.port)
+    victim = transfers.start({"b": transfers.b.url_with(port=proxy.port, options={"ssl-mode": "DISABLED"})})
+    states = [victim.run("both")["state"], victim.run("neither", to=-1)["state"]]
+    assert (states, transfers.moved(), transfers.prepared()) == (["committed", "aborted"], (1, 1), [])
+    proxy.rule = lambda packet: Fault.CUT if b"XA COMMIT" in packet.data else None
+    assert not victim.run("interrupted")["finished"]
+    victim.relay.kill()
+    assert transfers.moved() == (2, 1)
+    make_due(transfers)
+    survivor = transfers.start()
+    transfers.wait_settled()
+    assert (survivor.run("interrupted")["state"], transfers.moved()) == ("committed", (2, 2))
 
 
 def test_committed_branch_survives_a_crash_of_its_server(lab, engine, server, new_transfers):

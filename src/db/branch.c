@@ -6,7 +6,6 @@
 #include "db/driver.h"
 
 #define XA_PART_BYTES 64
-#define DETACHING_US (200 * MILLISECOND)
 
 static const DbQuery LIST = {
     .postgres = "SELECT gid FROM pg_prepared_xacts WHERE database = current_database()",
@@ -99,16 +98,14 @@ static bool fail_as_attached(GError **error)
 }
 
 /*
- * While a session closes, MariaDB offers its branch to others a moment before InnoDB does. An XA COMMIT in between
- * succeeds, commits nothing, and hides the branch until the server restarts. So the session must have gone a while ago.
+ * As MariaDB detaches a branch, it offers it to other sessions a moment before InnoDB does. An XA COMMIT in between
+ * succeeds, commits nothing, and hides the branch until the server restarts. Nothing shows when a closing session is
+ * past that moment. So ours detach within XA PREPARE, and hold a lock with the branch's name until after it.
  */
-static bool await_detachment(Db *db, const char *name, GError **error)
+static bool check_detached(Db *db, const char *name, GError **error)
 {
     g_autoptr(DbRows) holder = db_run(db, &HOLDER, DB_ARGS(db_text(name)), error);
-    if (holder == NULL || !db_rows_is_null(holder, 0, 0))
-        return holder != NULL && fail_as_attached(error);
-    g_usleep(DETACHING_US);
-    return true;
+    return holder != NULL && (db_rows_is_null(holder, 0, 0) || fail_as_attached(error));
 }
 
 static bool run_ending(Db *db, const char *name, bool commit, GError **error)
@@ -118,7 +115,7 @@ static bool run_ending(Db *db, const char *name, bool commit, GError **error)
     g_autofree char *sql =
         is_mysql(db) ? g_strdup_printf("XA %s %s", verb, literal) : g_strdup_printf("%s PREPARED %s", verb, literal);
     g_autoptr(GError) failure = NULL;
-    /* 1402 is for a branch that wrote nothing, which the server rolled back when its connection closed. */
+    /* 1402 is for a branch that wrote nothing, which the server rolled back as it detached it. */
     if (db_run_verbatim(db, sql, &failure) || g_str_has_suffix(failure->message, "(SQLSTATE 42704)") ||
         g_str_has_suffix(failure->message, "(MySQL error 1402)"))
         return true;
@@ -136,7 +133,7 @@ static bool end_from_elsewhere(Db *db, const char *name, bool commit, GError **e
     if (is_mysql(db) && !is_listed(db, name, &listed, error))
         return false;
     return !listed ||
-           ((!db->keeps_branches || await_detachment(db, name, error)) && run_ending(db, name, commit, error));
+           ((!db->keeps_branches || check_detached(db, name, error)) && run_ending(db, name, commit, error));
 }
 
 bool db_branch_end(Db *db, const char *name, bool commit, GError **error)

@@ -23,7 +23,7 @@ typedef enum {
 DbBranchFate db_branch_prepare(Db *db, const char *name, int64_t deadline_us, bool awaited, DbWork work, void *data, GError **error);
 
 /*
- * True once no such branch is prepared, whoever ended it. MariaDB lets no other connection end a branch while the one
+ * True once no such branch is prepared, whoever ended it. On MariaDB no other connection ends a branch while the one
  * that prepared it is open, so after db_branch_prepare, call either this or db_hang_up.
  */
 bool db_branch_end(Db *db, const char *name, bool commit, GError **error);

@@ -71,7 +71,7 @@ struct Db {
     bool in_transaction;
     bool keeps_session;
     bool for_branches;
-    bool keeps_branches; /* a prepared one stays attached to its session, as on MariaDB */
+    bool keeps_branches; /* a prepared one is left to its session, as on MariaDB */
     bool holds_branch;   /* a prepared one may be attached to this connection */
     const char *branch;  /* as an SQL literal, while the transaction is one: `commit` then only prepares it */
     int64_t branch_deadline_us;

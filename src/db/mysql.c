@@ -275,9 +275,11 @@ static bool begin_branch(Db *db, GError **error)
     return run_pair(db, sql, error);
 }
 
+/* The mode, which replaying a binary log relies on, has MariaDB detach the branch at once: see db/branch.c. */
 static bool prepare_branch(Db *db, GError **error)
 {
-    g_autofree char *sql = g_strconcat("XA END ", db->branch, ";XA PREPARE ", db->branch, NULL);
+    const char *mode = db->keeps_branches ? "SET STATEMENT pseudo_slave_mode = 1 FOR " : "";
+    g_autofree char *sql = g_strconcat("XA END ", db->branch, ";", mode, "XA PREPARE ", db->branch, NULL);
     return run_pair(db, sql, error);
 }
 

@@ -108,9 +108,17 @@ def prepare_by_hand(database: Database, name: str, sql: str) -> None:
     connection.close()
 
 
+def commit(database: Database, name: str) -> None:
+    _end(database, name, "COMMIT")
+
+
 def roll_back(database: Database, name: str) -> None:
+    _end(database, name, "ROLLBACK")
+
+
+def _end(database: Database, name: str, verb: str) -> None:
     mysql = database.address.engine.dialect == "mysql"
-    database.query(f"XA ROLLBACK {_xid(name)}" if mysql else f"ROLLBACK PREPARED '{name}'")
+    database.query(f"XA {verb} {_xid(name)}" if mysql else f"{verb} PREPARED '{name}'")
 
 
 def _xid(name: str) -> str:
