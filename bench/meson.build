@@ -3,3 +3,4 @@ executable('textbook', 'textbook.c',
   dependencies: [glib, dependency('libpq', include_type: 'system'), dependency('libmariadb', include_type: 'system')])
 executable('four_ways', 'four_ways.c',
   dependencies: [glib, dependency('libpq', include_type: 'system'), dependency('libcurl', include_type: 'system')])
+executable('bare_xa', 'bare_xa.c', dependencies: [glib, dependency('libmariadb', include_type: 'system')])

@@ -1,4 +1,4 @@
-"""Two-phase transfers by 64 clients, against an embedded Narayana and against PostgreSQL's bare prepare and commit."""
+"""Two-phase transfers by 64 clients, against an embedded Narayana and against the bare prepare and commit."""
 
 import re
 import subprocess
@@ -70,15 +70,13 @@ COMMIT PREPARED 'bare-:side-:client_id';
 
 
 def measure(bench: Bench) -> Iterator[Figure]:
-    for engine in ["postgres", "mariadb"]:
-        contenders = {"outboxd": _by_outboxd, "Narayana": _by_narayana}
-        if engine == "postgres":
-            contenders["two bare branches, pgbench"] = _by_pgbench
+    for engine, by_bare_branches in [("postgres", _by_pgbench), ("mariadb", _by_bare_xa)]:
+        contenders = {"outboxd": _by_outboxd, "Narayana": _by_narayana, "two bare branches": by_bare_branches}
         runs = bench.interleave({name: partial(each, bench, engine) for name, each in contenders.items()})
-        ours, java, *bare = (Figure(f"{engine}, {name}", [run.rate for run in runs[name]], "/s") for name in runs)
-        yield from (ours, java, *bare)
+        ours, java, bare = (Figure(f"{engine}, {name}", [run.rate for run in runs[name]], "/s") for name in runs)
+        yield from (ours, java, bare)
         yield Figure(f"{engine}, against Narayana", [ours.value / java.value], "x", ("at least", 2))
-        yield from (share(f"{engine}, against the bare branches", ours, each, ("at least", 85)) for each in bare)
+        yield share(f"{engine}, against the bare branches", ours, bare, ("at least", 85))
         yield Figure(f"{engine}, peak memory", [max(run.peak_mb for run in runs["outboxd"])], "MB")
 
 
@@ -147,3 +145,15 @@ def _by_pgbench(bench: Bench, engine: str) -> Transfers:
         if any(run.returncode for run in runs):
             raise AssertionError("pgbench failed")
         return Transfers(sum(rates) / 2)
+
+
+def _by_bare_xa(bench: Bench, engine: str) -> Transfers:
+    """The same on MariaDB."""
+    with Trial(bench) as trial:
+        a, b = _open_accounts(trial, engine)
+        load = [CLIENTS, ACCOUNTS, round(1000 * bench.seconds(SECONDS))]
+        command = [ROOT / "build/bench/bare_xa", a.address.port, USER, PASSWORD, *load, a.name, b.name]
+        branches, seconds = subprocess.run(list(map(str, command)), stdout=subprocess.PIPE, check=True).stdout.split()
+        if total(a) + total(b) != int(branches):
+            raise AssertionError(f"{int(branches):,} branches gave {total(a) + total(b):,}")
+        return Transfers(int(branches) / 2 / float(seconds))
