@@ -183,7 +183,9 @@ def test_branch_is_detached_before_its_session_closes(transfers, service):
     with ThreadPoolExecutor() as pool:
         outcome = pool.submit(coordinator.run, "t")
         wait_until(lambda: len(transfers.prepared()) == 2, "both branches")
-        busy = "SELECT 1 FROM information_schema.processlist WHERE db IN (?, ?) AND info LIKE ? AND id <> CONNECTION_ID()"
+        service.wait_for("prepare")
+        busy = "SELECT 1 FROM information_schema.processlist WHERE db IN (?, ?) AND info LIKE ?"
+        busy += " AND id <> CONNECTION_ID()"
         wait_until(lambda: not transfers.a.query(busy, transfers.a.name, transfers.b.name, "%XA PREPARE%"), "the votes")
         for name in transfers.prepared():
             commit(transfers.a, name)
@@ -259,6 +261,29 @@ def test_nothing_commits_while_the_log_is_away(lab, engine, new_transfers, servi
         proxy.refusing = False
         assert outcome.result().json()["state"] == "committed"
     assert transfers.moved() == (1, 1)
+
+
+@pytest.mark.parametrize("warm", [False, True])
+def test_database_that_hangs_holds_up_no_other(lab, transfers, warm):
+    """One thread serves all their connections."""
+    transfers.define |= {"in_a": MARKED[:1], "in_b": MARKED[1:]}
+    proxy = lab.proxy(transfers.b.address.port)
+    coordinator = transfers.start({"b": through(proxy, transfers)["b"]}, timeout="1m")
+    if warm:
+        coordinator.run("warm", "in_b", to=1)
+    proxy.rule = lambda packet: Fault.BLACK_HOLE if not warm or b"stuck" in packet.data else None
+    with ThreadPoolExecutor() as pool:
+        stuck = pool.submit(coordinator.run, "stuck", "in_b")
+        wait_until(lambda: transfers.log.query("SELECT 1 FROM outbox_transaction WHERE id = 'stuck'"), "its record")
+        wait_until(lambda: proxy.fault_count, "a lost packet")
+        assert [coordinator.run(f"t{n}", "in_a")["state"] for n in range(5)] == ["committed"] * 5
+        assert not stuck.done()
+        proxy.rule = lambda _: None
+        proxy.cut()
+        credited = int(stuck.result()["state"] == "committed")
+    make_due(transfers)
+    transfers.wait_settled()
+    assert transfers.moved() == (5, credited)
 
 
 def test_sweep_ends_its_own_orphans_and_no_others(transfers):

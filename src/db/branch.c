@@ -53,7 +53,8 @@ static bool attempt_work(Db *db, void *data, GError **error)
     return attempt->worked;
 }
 
-DbBranchFate db_branch_prepare(Db *db, const char *name, int64_t deadline_us, bool awaited, DbWork work, void *data, GError **error)
+DbBranchFate db_branch_prepare(Db *db, const char *name, int64_t deadline_us, bool awaited, DbWork work, void *data,
+                               GError **error)
 {
     g_assert(db->for_branches && !db->holds_branch);
     g_autofree char *literal = as_literal(db, name);
@@ -132,8 +133,7 @@ static bool end_from_elsewhere(Db *db, const char *name, bool commit, GError **e
     bool listed = true;
     if (is_mysql(db) && !is_listed(db, name, &listed, error))
         return false;
-    return !listed ||
-           ((!db->keeps_branches || check_detached(db, name, error)) && run_ending(db, name, commit, error));
+    return !listed || ((!db->keeps_branches || check_detached(db, name, error)) && run_ending(db, name, commit, error));
 }
 
 bool db_branch_end(Db *db, const char *name, bool commit, GError **error)

@@ -20,7 +20,8 @@ typedef enum {
  * The work is one round of one script. Unless `awaited`, the script may return only once the branch is prepared, which
  * saves a round trip; if the work then fails, the branch is rolled back all the same.
  */
-DbBranchFate db_branch_prepare(Db *db, const char *name, int64_t deadline_us, bool awaited, DbWork work, void *data, GError **error);
+DbBranchFate db_branch_prepare(Db *db, const char *name, int64_t deadline_us, bool awaited, DbWork work, void *data,
+                               GError **error);
 
 /*
  * True once no such branch is prepared, whoever ended it. On MariaDB no other connection ends a branch while the one

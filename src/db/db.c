@@ -9,6 +9,7 @@
 #include "core/error.h"
 #include "db/branch.h"
 #include "db/driver.h"
+#include "db/fiber.h"
 #include "db/rows.h"
 
 #define DEFAULT_TIMEOUT_US (10 * SECOND)
@@ -145,6 +146,19 @@ static bool start_call(Db *db, GError **error)
     return db_may_continue(db, error);
 }
 
+typedef struct {
+    Db *db;
+    GError **error;
+} Connecting;
+
+/* Looking up a host's name blocks. */
+static void connect_now(void *data)
+{
+    const Connecting *connecting = data;
+    Db *db = connecting->db;
+    db->connected = start_call(db, connecting->error) && db->driver->connect(db, connecting->error);
+}
+
 static bool ensure_connected(Db *db, GError **error)
 {
     bool leader_moved = db->leader != NULL && db->leader->connection_count != db->leader_connection;
@@ -155,7 +169,7 @@ static bool ensure_connected(Db *db, GError **error)
         db->leader_connection = db->leader->connection_count;
         db->host = db->leader->host;
     }
-    db->connected = start_call(db, error) && db->driver->connect(db, error);
+    fiber_run_aside(connect_now, &(Connecting){db, error});
     if (db->connected)
         db->connection_count++;
     else

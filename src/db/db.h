@@ -4,7 +4,7 @@
  * It connects on first use and again after it broke, never in the middle of a transaction. Every call has a deadline,
  * and a connection that misses it, or turns out to be read-only, is dropped. Isolation is READ COMMITTED. Text goes
  * both ways as UTF-8, unchecked. On PostgreSQL a pooler may sit in between: there, nothing outlives a transaction.
- * db/branch.h has two-phase commit.
+ * db/branch.h has two-phase commit. On a fiber (db/fiber.h), a wait for the server lets the other fibers run.
  */
 #pragma once
 
@@ -133,7 +133,7 @@ void db_keep_session(Db *db);
 /* Rises each time the server ends a transaction of this connection to break a deadlock. */
 int64_t db_deadlock_count(const Db *db);
 
-/* Any thread: makes the call in progress and every later one fail at once, as unavailable. */
+/* Any thread: makes the call in progress and every later one fail at once, as unavailable. Then wake its fiber. */
 void db_interrupt(Db *db);
 
 /*

@@ -6,6 +6,7 @@
 
 #include "core/error.h"
 #include "core/text.h"
+#include "db/fiber.h"
 
 #define MAX_MESSAGE_BYTES 600
 
@@ -42,7 +43,9 @@ int db_wait(const Db *db, int socket, int events, GError **error)
     while (db_may_continue(db, error)) {
         struct pollfd watched[] = {{.fd = socket, .events = (short)events}, {.fd = db->interrupt_fd, .events = POLLIN}};
         int64_t left_us = CLAMP(db->deadline_us - g_get_monotonic_time(), 0, HOUR);
-        if (poll(watched, G_N_ELEMENTS(watched), (int)(left_us / MILLISECOND) + 1) < 0 && errno != EINTR)
+        if (fiber_is_running())
+            watched[0].revents = (short)fiber_wait(socket, events, db->deadline_us);
+        else if (poll(watched, G_N_ELEMENTS(watched), (int)(left_us / MILLISECOND) + 1) < 0 && errno != EINTR)
             return db_fail(error, DB_ERROR_UNAVAILABLE, g_strerror(errno), NULL);
         /* The client library learns of a broken socket by using it. */
         if (watched[0].revents != 0)

@@ -19,7 +19,7 @@ typedef struct {
     bool verbatim;
     bool from_user; /* as in db/script.h */
     bool prepare_only;
-    bool ends_branch; /* the driver may send the command to prepare the branch along with it */
+    bool ends_branch;    /* the driver may send the command to prepare the branch along with it */
     int64_t deadline_us; /* 0 for the usual one */
 } DbStatement;
 
@@ -75,8 +75,8 @@ struct Db {
     bool holds_branch;   /* a prepared one may be attached to this connection */
     const char *branch;  /* as an SQL literal, while the transaction is one: `commit` then only prepares it */
     int64_t branch_deadline_us;
-    bool branch_is_awaited; /* somebody wants to know as soon as its statements have run */
-    bool prepare_is_out;    /* that command went with a statement, and may have taken effect */
+    bool branch_is_awaited;    /* somebody wants to know as soon as its statements have run */
+    bool prepare_is_out;       /* that command went with a statement, and may have taken effect */
     Explanation *explanation;  /* during db_plan */
     GError *transaction_error; /* the first failure in this transaction */
 };

@@ -5,6 +5,7 @@ db_dep = declare_dependency(
     'db.c',
     'dialect.c',
     'driver.c',
+    'fiber.c',
     'mysql.c',
     'mysql_connect.c',
     'plan.c',

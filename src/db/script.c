@@ -32,7 +32,8 @@ static DbRows *run_text(Run *run, char *sql, size_t parameter_count, GError **er
     g_autoptr(GArray) parameters = g_array_new(false, false, sizeof(DbArg));
     g_array_append_vals(parameters, run->next_arg, (guint)parameter_count);
     run->next_arg += parameter_count;
-    DbStatement statement = {sql, parameters, .from_user = true, .ends_branch = run->ends_branch, .deadline_us = run->deadline_us};
+    DbStatement statement = {sql, parameters, .from_user = true, .ends_branch = run->ends_branch,
+                             .deadline_us = run->deadline_us};
     return db_run_statement(run->db, &statement, error);
 }
 

@@ -113,6 +113,7 @@ static void close_coordinator(void *state)
         crew_free(coordinator->crews[i].ending);
     }
     g_free(coordinator->crews);
+    fiber_host_free(coordinator->host);
     participants_free(coordinator->participants);
     g_hash_table_unref(coordinator->attempts);
     g_cond_clear(&coordinator->changed);
@@ -125,16 +126,24 @@ static void *open_coordinator(G_GNUC_UNUSED Services *services, Config *config, 
 {
     const TransactionsConfig *settings = config->transactions;
     Participants *participants = participants_new(config, error);
-    if (participants == NULL)
+    FiberHost *host = participants != NULL ? fiber_host_new("branches", error) : NULL;
+    if (host == NULL) {
+        g_clear_pointer(&participants, participants_free);
         return NULL;
+    }
     Coordinator *coordinator = g_new(Coordinator, 1);
-    *coordinator = (Coordinator){config, settings, participants, g_new(Crews, participants->all->len),
+    *coordinator = (Coordinator){config,
+                                 settings,
+                                 participants,
+                                 host,
+                                 g_new(Crews, participants->all->len),
                                  .attempts = g_hash_table_new(NULL, NULL)};
     for (guint i = 0; i < participants->all->len; i++) {
         const Participant *each = participants->all->pdata[i];
         int64_t enders = each->callee != NULL ? settings->connections : DATABASE_ENDERS;
-        coordinator->crews[i] = (Crews){crew_new(&coordinator->lock, each, settings->timeout_us, settings->connections),
-                                        crew_new(&coordinator->lock, each, settings->timeout_us, enders)};
+        coordinator->crews[i] =
+            (Crews){crew_new(&coordinator->lock, host, each, settings->timeout_us, settings->connections),
+                    crew_new(&coordinator->lock, host, each, settings->timeout_us, enders)};
     }
     if ((coordinator->committer = committer_new(config_database(config, settings->database)->url, error)) == NULL ||
         (coordinator->recovery = recovery_new(coordinator, error)) == NULL) {

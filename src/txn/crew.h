@@ -1,14 +1,21 @@
-/* Threads, made on demand, that each have a link to one participant. Unless noted, call with the crew's lock held. */
+/*
+ * Workers, made on demand, that each have a link to one participant: fibers for a database, threads for a service.
+ * Unless noted, call with the crew's lock held.
+ */
 #pragma once
 
+#include "db/fiber.h"
 #include "txn/link.h"
 
 typedef struct Crew Crew;
 
-typedef struct {
-    Link *link;
-    GCond woken; /* a job may wait on it too */
-} Worker;
+typedef struct Worker Worker;
+
+Link *worker_link(const Worker *worker);
+
+/* For its job: lets go of the lock until it is woken or the monotonic time has come. It may also return early. */
+void worker_wait(Worker *worker, int64_t until_us);
+void worker_wake(Worker *worker);
 
 typedef struct CrewJob CrewJob;
 struct CrewJob {
@@ -18,8 +25,8 @@ struct CrewJob {
     GList place;
 };
 
-/* The lock is the caller's, and may serve many crews. */
-Crew *crew_new(GMutex *lock, const Participant *participant, int64_t timeout_us, int64_t most_workers);
+/* The lock and the host are the caller's, and may serve many crews. */
+Crew *crew_new(GMutex *lock, FiberHost *host, const Participant *participant, int64_t timeout_us, int64_t most_workers);
 
 void crew_submit(Crew *crew, CrewJob *job);
 

@@ -110,7 +110,8 @@ static DbBranchFate prepare_in_database(Link *link, const BranchWork *work, GErr
         Attempt attempt = {work};
         int64_t deadlocks = db_deadlock_count(link->db);
         g_autoptr(GError) failure = NULL;
-        DbBranchFate fate = db_branch_prepare(link->db, name, work->deadline_us, awaited, run_statements, &attempt, &failure);
+        DbBranchFate fate =
+            db_branch_prepare(link->db, name, work->deadline_us, awaited, run_statements, &attempt, &failure);
         if (fate == DB_BRANCH_PREPARED)
             return fate;
         if (attempt.locked || db_deadlock_count(link->db) == deadlocks || g_get_monotonic_time() >= work->deadline_us) {

@@ -1,4 +1,4 @@
-/* One thread's connection to a participant, be it a database or a service. Errors start with its label. */
+/* One worker's connection to a participant, be it a database or a service. Errors start with its label. */
 #pragma once
 
 #include "core/branch_name.h"

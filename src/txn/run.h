@@ -7,7 +7,7 @@
 
 typedef struct Recovery Recovery;
 
-/* Ends have threads of their own, or they could queue behind branches that wait for the very locks that they free. */
+/* Ends have workers of their own, or they could queue behind branches that wait for the very locks that they free. */
 typedef struct {
     Crew *preparing, *ending;
 } Crews;
@@ -16,6 +16,7 @@ struct Coordinator {
     const Config *config;
     const TransactionsConfig *settings;
     Participants *participants;
+    FiberHost *host;
     Crews *crews; /* by a participant's index */
     Recovery *recovery;
     GThread *ticker;

@@ -1,4 +1,4 @@
-/* The work on a run's branches, on the crews' threads. */
+/* The work on a run's branches, by the crews' workers. */
 #include <string.h>
 
 #include "core/text.h"
@@ -42,9 +42,9 @@ static void end_now(void *data, Worker *worker)
     bool ended = false;
     g_mutex_unlock(&run->coordinator->lock);
     if (branch->verdict != TXN_UNDECIDED)
-        ended = link_end(worker->link, name_of(branch), run->record->name, branch->verdict, &error);
+        ended = link_end(worker_link(worker), name_of(branch), run->record->name, branch->verdict, &error);
     else
-        link_hang_up(worker->link);
+        link_hang_up(worker_link(worker));
     g_mutex_lock(&run->coordinator->lock);
     report_end(branch, ended, error != NULL ? error->message : NULL);
     run_advance(run);
@@ -71,7 +71,7 @@ static void prepare_now(void *data, Worker *worker)
                        note_locks,      branch};
     g_autoptr(GError) error = NULL;
     g_mutex_unlock(lock);
-    DbBranchFate fate = link_prepare(worker->link, &work, &error);
+    DbBranchFate fate = link_prepare(worker_link(worker), &work, &error);
     g_mutex_lock(lock);
 
     bool prepared = fate == DB_BRANCH_PREPARED;
@@ -87,11 +87,11 @@ static void prepare_now(void *data, Worker *worker)
 
     if (prepared && in_database) {
         while (!branch->told)
-            g_cond_wait(&worker->woken, lock);
+            worker_wait(worker, NEVER);
         end_now(branch, worker);
     } else if (in_database) {
         g_mutex_unlock(lock);
-        link_tidy_up(worker->link);
+        link_tidy_up(worker_link(worker));
         g_mutex_lock(lock);
     }
 }
@@ -114,7 +114,7 @@ void branch_end(Branch *branch, TxnState verdict)
     } else if (run->plan != NULL && branch->participant->callee == NULL) {
         /* A connection that broke while it prepared is left to recovery: the server may not have noticed yet. */
         if (branch->holder != NULL)
-            g_cond_signal(&branch->holder->woken);
+            worker_wake(branch->holder);
         else if (!branch->preparing)
             report_end(branch, branch->fate == DB_BRANCH_UNDONE, NULL);
     } else if (branch->participant == NULL || verdict == TXN_UNDECIDED) {
