@@ -172,19 +172,8 @@ static NewRow new_row(const HalfChange *change)
 
 static bool add_as_arrays(Db *db, const NewRow *rows, size_t count, GError **error)
 {
-    GString *arrays[COLUMNS];
-    DbArg args[COLUMNS + 1] = {{DB_ARG_END}};
-    for (size_t column = 0; column < COLUMNS; column++) {
-        DbArgType type = rows->values[column].type;
-        arrays[column] = db_array_new(type == DB_ARG_NULL ? DB_ARG_INT : type, count);
-        for (const NewRow *row = rows; row < rows + count; row++)
-            db_array_add(arrays[column], row->values[column]);
-        args[column] = db_array(arrays[column]);
-    }
-    bool added = db_change(db, &ADD, args, error) >= 0;
-    for (size_t column = 0; column < COLUMNS; column++)
-        g_string_free(arrays[column], true);
-    return added;
+    G_STATIC_ASSERT(sizeof *rows == COLUMNS * sizeof(DbArg));
+    return db_change_by_columns(db, &ADD, (const DbArg *)rows, count, COLUMNS, error) >= 0;
 }
 
 static bool add_as_values(Db *db, const NewRow *rows, size_t count, GError **error)

@@ -27,7 +27,7 @@ static const DbQuery INSERT = {
 static const DbQuery DECIDE = {"UPDATE outbox_transaction SET state = $3, reason = $4" THESE_ATTEMPTS " AND state = 0",
                                .recurs = true};
 static const DbQuery FINISH = {"UPDATE outbox_transaction SET finished_at = {now}, last_error = NULL" THESE_ATTEMPTS,
-                               .recurs = true};
+                               .may_defer = true, .recurs = true};
 /* The sum keeps the planner to the primary key. */
 static const DbQuery POSTPONE = {"UPDATE outbox_transaction SET due_after = {now} - created_at + $3, last_error = $4, "
                                  "finished_at = 0" THIS_ATTEMPT " AND finished_at + 0 BETWEEN 0 AND $5"};

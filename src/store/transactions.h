@@ -36,6 +36,7 @@ int64_t txn_log_insert(Db *db, const TxnRecord *const *records, size_t count, GE
 int64_t txn_log_decide(Db *db, const TxnRecord *const *records, size_t count, TxnState state, const char *reason,
                        GError **error);
 
+/* Within a transaction, the number may be 0 whatever it changes. */
 int64_t txn_log_finish(Db *db, const TxnRecord *const *records, size_t count, GError **error);
 
 /* Stores its last_error, and has recovery come after a pause. With `reopen`, also if it was finished. */
