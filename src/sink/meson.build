@@ -23,7 +23,7 @@ sink_sources = [
 ]
 sink_deps = [apply_dep, config_dep, http_dep]
 if rdkafka.found()
-  sink_sources += ['kafka/client.c', 'kafka/kafka_sink.c', 'kafka/producer.c']
+  sink_sources += ['kafka/client.c', 'kafka/kafka_sink.c', 'kafka/producer.c', 'kafka/topic.c']
   sink_deps += rdkafka
 endif
 if rabbitmq.found()

@@ -6,13 +6,14 @@ import random
 import secrets
 from collections import Counter
 from contextlib import closing
+from pathlib import Path
 from urllib.parse import unquote_to_bytes
 
 import pytest
 
 from tests.brokers.broker import WRONG_PASSWORD, by_key, first_arrivals
 from tests.brokers.kafka import PASSWORD, KafkaRecord
-from tests.support import Authority, Port, wait_until
+from tests.support import Authority, Port, stays_true, wait_until
 
 pytestmark = pytest.mark.brokers("kafka")
 on_postgres = pytest.mark.engines("postgres")
@@ -334,3 +335,22 @@ def test_backlog_leaves_the_slow_path_after_an_outage(broker, destination, datab
         wait_until(lambda: database.count("outbox_history") > 0, "the queues to move")
     wait_until(lambda: int(broker.ask("count", destination)[0]) >= held + backlog, "the backlog", timeout=150)
     assert database.count("outbox_history") < backlog
+
+
+@on_postgres
+def test_silent_broker_costs_no_processor_time(broker, destination, database, relay_to):
+    """librdkafka spins while records wait in its queue behind unanswered ones."""
+    relay = relay_to(broker.sink(destination))
+    messages = database.enqueue_many(100, keys=50)
+    database.wait_for_status(100, status="SUCCESS")
+
+    def library_ticks():
+        threads = [path.read_text().split(")") for path in Path(f"/proc/{relay.pid}/task").glob("*/stat")]
+        return sum(int(ticks) for name, rest in threads if "(rdk:" in name for ticks in rest.split()[11:13])
+
+    with broker.frozen():
+        before = library_ticks()
+        for keys in range(40, 280, 40):
+            messages += database.enqueue_many(keys, keys=keys)
+            stays_true(lambda: library_ticks() - before < 20, 0.4)
+    assert first_arrivals(broker.wait_for(destination, len(messages))) == by_key(messages)

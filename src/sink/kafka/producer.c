@@ -5,18 +5,28 @@
 
 #include "sink/event.h"
 #include "sink/kafka/client.h"
+#include "sink/kafka/topic.h"
 
 #define MAX_TOPICS 2000 /* a client never forgets one, so past this it is replaced */
 #define USUAL_HEADERS 10
+
+/* It is its record's opaque. */
+typedef struct {
+    Delivery *delivery;
+    Gate *gate; /* or NULL */
+    GList open_link;
+    GList waiting_link;
+} Pending;
 
 struct Producer {
     const KafkaSinkConfig *config;
     int news_fd;
     GPtrArray *ended;
     GPtrArray *suspects;
-    rd_kafka_t *client; /* or NULL */
-    GHashTable *topics; /* name to rd_kafka_topic_t */
-    GQueue in_flight;   /* of Delivery; each link is its record's opaque */
+    rd_kafka_t *client;    /* or NULL */
+    GHashTable *topics;    /* name to KafkaTopic */
+    GQueue open;           /* Pending: with the client, or at a gate */
+    GPtrArray *free_gates; /* where some wait, and all is answered */
     GString *scratch;
     char *trouble; /* with a connection, since the last acknowledgement; the likely cause of a timeout */
     bool login_failed;
@@ -27,6 +37,14 @@ static void end(Producer *producer, Delivery *delivery, Outcome outcome, char *e
     delivery->outcome = outcome;
     delivery->error = error;
     g_ptr_array_add(producer->ended, delivery);
+}
+
+static Delivery *forget(Producer *producer, Pending *pending)
+{
+    Delivery *delivery = pending->delivery;
+    g_queue_unlink(&producer->open, &pending->open_link);
+    g_free(pending);
+    return delivery;
 }
 
 /* The broker judges a batch as a whole, so one record may be to blame for all. */
@@ -63,9 +81,10 @@ static void fail(Producer *producer, Delivery *delivery, rd_kafka_resp_err_t cod
 static void take_report(G_GNUC_UNUSED rd_kafka_t *client, const rd_kafka_message_t *report, void *data)
 {
     Producer *producer = data;
-    GList *link = report->_private;
-    Delivery *delivery = link->data;
-    g_queue_delete_link(&producer->in_flight, link);
+    Gate *gate = ((Pending *)report->_private)->gate;
+    if (gate != NULL && --gate->unanswered == 0 && !g_queue_is_empty(&gate->waiting))
+        g_ptr_array_add(producer->free_gates, gate);
+    Delivery *delivery = forget(producer, report->_private);
     if (report->err != RD_KAFKA_RESP_ERR_NO_ERROR) {
         fail(producer, delivery, report->err);
         return;
@@ -95,7 +114,7 @@ static rd_kafka_conf_t *conf_new(const KafkaSinkConfig *config, bool batches, GE
     g_autofree char *half_ms = g_strdup_printf("%" PRId64, config->timeout_us / MILLISECOND / 2);
     // clang-format off
     const char *const defaults[] = {
-        "partitioner", "murmur2_random", /* Java's */
+        "partitioner", KAFKA_JAVA_PARTITIONER,
         "linger.ms", "1",
         "message.max.bytes", "17000000", /* above any message, so that the broker decides */
         "request.timeout.ms", timeout_ms,
@@ -141,22 +160,29 @@ static bool open_client(Producer *producer, GError **error)
     return producer->client != NULL;
 }
 
+static void release_topic(G_GNUC_UNUSED void *name, void *topic, G_GNUC_UNUSED void *unused)
+{
+    kafka_topic_release(topic);
+}
+
 /* The client reads payloads in place, so what it has not reported ends only once it is gone. */
 static void close_client(Producer *producer, const char *why)
 {
     if (producer->client == NULL)
         return;
-    g_hash_table_remove_all(producer->topics);
+    g_hash_table_foreach(producer->topics, release_topic, NULL);
     rd_kafka_destroy(g_steal_pointer(&producer->client));
-    while (!g_queue_is_empty(&producer->in_flight))
-        end(producer, g_queue_pop_head(&producer->in_flight), OUTCOME_UNKNOWN, g_strdup(why));
+    while (!g_queue_is_empty(&producer->open))
+        end(producer, forget(producer, producer->open.head->data), OUTCOME_UNKNOWN, g_strdup(why));
+    g_ptr_array_set_size(producer->free_gates, 0);
+    g_hash_table_remove_all(producer->topics);
 }
 
-static rd_kafka_topic_t *topic_for(Producer *producer, const Message *message)
+static KafkaTopic *topic_for(Producer *producer, const Message *message)
 {
     const char *name = producer->config->topic != NULL ? producer->config->topic : message->topic;
-    rd_kafka_topic_t *topic = g_hash_table_lookup(producer->topics, name);
-    if (topic == NULL && (topic = rd_kafka_topic_new(producer->client, name, NULL)) != NULL)
+    KafkaTopic *topic = g_hash_table_lookup(producer->topics, name);
+    if (topic == NULL && (topic = kafka_topic_new(producer->client, name)) != NULL)
         g_hash_table_insert(producer->topics, g_strdup(name), topic);
     return topic;
 }
@@ -166,11 +192,9 @@ static void add_header(const char *name, const char *value, void *headers)
     rd_kafka_header_add(headers, name, -1, value, -1);
 }
 
-static rd_kafka_resp_err_t produce(Producer *producer, const Message *message, GList *link)
+static void produce(Producer *producer, const KafkaTopic *topic, Pending *pending)
 {
-    rd_kafka_topic_t *topic = topic_for(producer, message);
-    if (topic == NULL)
-        return rd_kafka_last_error();
+    const Message *message = pending->delivery->messages[0];
     rd_kafka_headers_t *headers = rd_kafka_headers_new(USUAL_HEADERS);
     event_visit_headers(message, "ce_", producer->scratch, add_header, headers);
     bool tombstone =
@@ -178,12 +202,15 @@ static rd_kafka_resp_err_t produce(Producer *producer, const Message *message, G
     void *value = tombstone ? NULL : (void *)message->payload.data;
     size_t key_length = message->key != NULL ? strlen(message->key) : 0;
     rd_kafka_resp_err_t code =
-        rd_kafka_producev(producer->client, RD_KAFKA_V_RKT(topic), RD_KAFKA_V_KEY(message->key, key_length),
+        rd_kafka_producev(producer->client, RD_KAFKA_V_RKT(topic->handle), RD_KAFKA_V_KEY(message->key, key_length),
                           RD_KAFKA_V_VALUE(value, message->payload.length), RD_KAFKA_V_HEADERS(headers),
-                          RD_KAFKA_V_OPAQUE(link), RD_KAFKA_V_END);
-    if (code != RD_KAFKA_RESP_ERR_NO_ERROR)
+                          RD_KAFKA_V_OPAQUE(pending), RD_KAFKA_V_END);
+    if (code != RD_KAFKA_RESP_ERR_NO_ERROR) {
         rd_kafka_headers_destroy(headers);
-    return code;
+        fail(producer, forget(producer, pending), code);
+    } else if (pending->gate != NULL) {
+        pending->gate->unanswered++;
+    }
 }
 
 void producer_send(Producer *producer, Delivery *delivery)
@@ -194,10 +221,32 @@ void producer_send(Producer *producer, Delivery *delivery)
         end(producer, delivery, OUTCOME_UNAVAILABLE, g_strdup(error->message));
         return;
     }
-    g_queue_push_tail(&producer->in_flight, delivery);
-    rd_kafka_resp_err_t code = produce(producer, delivery->messages[0], producer->in_flight.tail);
-    if (code != RD_KAFKA_RESP_ERR_NO_ERROR)
-        fail(producer, g_queue_pop_tail(&producer->in_flight), code);
+    KafkaTopic *topic = topic_for(producer, delivery->messages[0]);
+    if (topic == NULL) {
+        fail(producer, delivery, rd_kafka_last_error());
+        return;
+    }
+    Gate *gate = kafka_topic_gate(topic, delivery->messages[0]);
+    Pending *pending = g_new(Pending, 1);
+    *pending = (Pending){delivery, gate, {.data = pending}, {.data = pending}};
+    g_queue_push_tail_link(&producer->open, &pending->open_link);
+    if (gate == NULL) {
+        produce(producer, topic, pending);
+        return;
+    }
+    if (gate->unanswered == 0 && g_queue_is_empty(&gate->waiting))
+        g_ptr_array_add(producer->free_gates, gate);
+    g_queue_push_tail_link(&gate->waiting, &pending->waiting_link);
+}
+
+static void open_gates(Producer *producer)
+{
+    for (guint i = 0; i < producer->free_gates->len; i++) {
+        Gate *gate = producer->free_gates->pdata[i];
+        while (!g_queue_is_empty(&gate->waiting))
+            produce(producer, gate->topic, g_queue_pop_head_link(&gate->waiting)->data);
+    }
+    g_ptr_array_set_size(producer->free_gates, 0);
 }
 
 void producer_serve(Producer *producer)
@@ -206,12 +255,13 @@ void producer_serve(Producer *producer)
         return;
     while (rd_kafka_poll(producer->client, 0) > 0)
         continue;
+    open_gates(producer);
     char reason[256] = "";
     rd_kafka_resp_err_t fatal = rd_kafka_fatal_error(producer->client, reason, sizeof reason);
     if (fatal != RD_KAFKA_RESP_ERR_NO_ERROR) {
         g_autofree char *why = kafka_describe(&producer->config->cluster, fatal, reason);
         close_client(producer, why);
-    } else if (g_hash_table_size(producer->topics) > MAX_TOPICS && g_queue_is_empty(&producer->in_flight)) {
+    } else if (g_hash_table_size(producer->topics) > MAX_TOPICS && g_queue_is_empty(&producer->open)) {
         close_client(producer, NULL);
     }
 }
@@ -224,7 +274,8 @@ Producer *producer_new(const KafkaSinkConfig *config, int news_fd, GPtrArray *en
         news_fd,
         ended,
         suspects,
-        .topics = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)rd_kafka_topic_destroy),
+        .topics = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)kafka_topic_free),
+        .free_gates = g_ptr_array_new(),
         .scratch = g_string_new(NULL),
     };
     return producer;
@@ -234,6 +285,7 @@ void producer_free(Producer *producer)
 {
     close_client(producer, "stopped: the relay ended before Kafka answered");
     g_hash_table_unref(producer->topics);
+    g_ptr_array_unref(producer->free_gates);
     g_string_free(producer->scratch, true);
     g_free(producer->trouble);
     g_free(producer);

@@ -14,6 +14,7 @@ bool producer_check(const struct KafkaSinkConfig *config, GError **error);
  */
 Producer *producer_new(const struct KafkaSinkConfig *config, int news_fd, GPtrArray *ended, GPtrArray *suspects);
 
+/* It may go only with the next producer_serve. */
 void producer_send(Producer *producer, Delivery *delivery);
 
 /* Never waits for the network. */
