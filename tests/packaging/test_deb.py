@@ -32,7 +32,18 @@ def system(packages, tmp_path_factory):
 
 
 def inside(system, script, user="root"):
-    command = [*AS_ROOT, "chroot", f"--userspec={user}", system, "env", "-i", "PATH=/usr/bin:/bin", "bash", "-ec", script]
+    command = [
+        *AS_ROOT,
+        "chroot",
+        f"--userspec={user}",
+        system,
+        "env",
+        "-i",
+        "PATH=/usr/bin:/bin",
+        "bash",
+        "-ec",
+        script,
+    ]
     done = subprocess.run(command, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     return done.stdout
