@@ -54,7 +54,7 @@ static void ask_at_desk(void *item, void *data)
         outbox_fail(&error, OUTBOX_ERROR_BUSY, "the cancel waited too long for its turn at the check's database");
     else
         half_cancel_ask(&call->change, business, call->service->config->retention.decision_us, &error);
-    g_async_queue_push_front(desk->idle, business);
+    g_async_queue_push(desk->idle, business);
     if (error != NULL || !committer_submit(call->service->committer, &call->write, &error))
         finish(call, error);
 }
