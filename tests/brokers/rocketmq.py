@@ -121,8 +121,9 @@ class Client:
         login = [ACCESS_KEY, SECRET_KEY] if cluster.secured else []
         java = [*cluster.jvm, *OPEN_MODULES, f"-Duser.home={cluster.directory}", "-cp", classpath()]
         with self._log.open("wb") as log:
+            # In the middle of a command it would not notice that its pipe has closed.
             self._process = subprocess.Popen(
-                [*java, CLIENT_SOURCE, names, *login],
+                ["setpriv", "--pdeathsig=KILL", *java, CLIENT_SOURCE, names, *login],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=log,

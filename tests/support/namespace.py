@@ -31,6 +31,7 @@ class Namespace:
             ["unshare", "--user", "--map-current-user", "--net", "sleep", "infinity"], log, unprivileged=True
         )
         self._proc = Path(f"/proc/{self._holder.pid}")
+        self._fence: list[str] = []
         try:
             wait_until(lambda: self._holder.poll() is not None or self._is_made(), "a network namespace")
             if self._holder.poll() is not None:
@@ -49,6 +50,8 @@ class Namespace:
     def close(self) -> None:
         self._holder.kill()
         self._holder.wait()
+        if self._fence:
+            _as_root("ip", "route", "del", *self._fence)
 
     def _is_made(self) -> bool:
         return (self._proc / "comm").read_text() == "sleep\n"
@@ -62,6 +65,9 @@ class Namespace:
                 break
         outside, inside = ADDRESSES[4 * number + 1], ADDRESSES[4 * number + 2]
         self._check(made)
+        # If this process is killed the link goes, and a client that outlives it must not reach the default route.
+        self._fence = ["unreachable", f"{ADDRESSES[4 * number]}/30", "metric", "9999"]
+        self._check(_as_root("ip", "route", "replace", *self._fence))
         self._check(_as_root("ip", "-batch", "-", script=f"addr add {outside}/30 dev {link}\nlink set {link} up\n"))
         script = f"addr add {inside}/30 dev eth0\nlink set eth0 up\nlink set lo up\n"
         self._check(_as_root("nsenter", f"--target={pid}", "--net", "ip", "-batch", "-", script=script))
