@@ -11,7 +11,7 @@
 
 /* Any window may grow while all together have less than this; each is also sure of its share of the reserve. */
 #define MESSAGE_BUDGET_BYTES (MESSAGE_MAX_BYTES + MIB) /* so the largest message is never alone */
-#define RESERVE_BYTES (8 * MIB)
+#define RESERVE_BYTES (4 * MIB)
 #define WINDOW_MIN_ITEMS (2 * READ_MAX_ROWS)
 #define THROTTLED_READY_ITEMS 64
 #define FEW_KEYS 32
