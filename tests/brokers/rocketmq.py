@@ -74,6 +74,7 @@ class RocketServer:
 
     def __init__(self, cluster: "RocketMQ", name: str, main: str, port: int, settings: Mapping[str, object]) -> None:
         self.name = name
+        self.port = port
         self.address = f"{cluster.namespace.address}:{port}"
         self.home = cluster.directory / name
         self._namespace = cluster.namespace
@@ -167,6 +168,8 @@ class RocketMQ(Broker):
         self.certificate = Authority(directory).issue("rocketmq", f"IP:{self.namespace.address}")
         self.jvm = [
             *jvm,
+            # A broker that waits 3 s for a name server would hang up, and be unlisted until it next registers.
+            "-Dcom.rocketmq.remoting.client.closeSocketIfTimeout=false",
             "-Dtls.test.mode.enable=false",
             f"-Dtls.server.certPath={self.certificate.cert_file}",
             f"-Dtls.server.keyPath={self.certificate.key_file}",

@@ -2,7 +2,6 @@
 
 import json
 import secrets
-import signal
 from collections import Counter
 from contextlib import closing
 
@@ -11,7 +10,7 @@ import pytest
 from tests.brokers.broker import WRONG_PASSWORD, first_arrivals
 from tests.brokers.rocketmq import ACCESS_KEY, SECRET_KEY, SMALL_STORE
 from tests.brokers.test_sinks import by_key, succeeded, wait_for_success
-from tests.support import Port, wait_until
+from tests.support import Fault, Port, wait_until
 from tests.support.ports import HOST
 
 pytestmark = [pytest.mark.engines("postgres"), pytest.mark.brokers("rocketmq")]
@@ -98,7 +97,8 @@ def test_own_topics_are_created_only_if_asked(broker, database, relay_to):
     relay_to(broker.sink(None, create_topics=True))
     wait_for_success(database, len(messages))
     assert len(broker.read(f"{prefix}_known")) == 2
-    [created] = wait_until(lambda: broker.stored(f"{prefix}_new"), "the name servers to list the topic")
+    broker.wait_for_listing(f"{prefix}_new", bool)
+    [created] = broker.stored(f"{prefix}_new")
     assert list(created.queue) == broker.client.call("queue_of", topic=f"{prefix}_new", key="k")
 
 
@@ -155,22 +155,25 @@ def test_stored_but_not_replicated_is_not_delivery(broker, destination, database
     assert first_arrivals(records) == by_key(messages)
 
 
-def test_one_name_server_is_enough_and_then_none(broker, destination, database, relay_to, receiver):
-    silent, working = broker.name_servers
+def test_one_name_server_is_enough_and_then_none(broker, destination, database, relay_to, receiver, lab):
+    """Only the relay's way to them is silenced: a name server that loses touch with a broker unlists it."""
+    silent, working = (lab.proxy(server.port, broker.namespace.address) for server in broker.name_servers)
+    silent.rule = lambda _: Fault.BLACK_HOLE
     with closing(Port()) as closed:
-        addresses = [f"{HOST}:{closed.number}", receiver.url.removeprefix("http://"), silent.address, working.address]
-        silent.process.send_signal(signal.SIGSTOP)
-        try:
-            relay_to(broker.sink(destination, name_servers=";".join(addresses), timeout="4s", refresh="100ms"))
-            messages = database.enqueue_many(20, keys=5)
+        addresses = ";".join(f"{HOST}:{port}" for port in (closed.number, receiver.port, silent.port, working.port))
+        relay_to(broker.sink(destination, name_servers=addresses, timeout="4s", refresh="100ms"))
+        messages = database.enqueue_many(20, keys=5)
+        wait_for_success(database, len(messages))
+        assert silent.fault_count > 0
+
+        def delivered_after_two_unanswered_lookups():
+            unanswered = working.fault_count
+            messages.extend(database.enqueue_many(20, keys=5))
             wait_for_success(database, len(messages))
-            working.process.send_signal(signal.SIGSTOP)
-            for _ in range(3):
-                messages += database.enqueue_many(20, keys=5)
-                wait_for_success(database, len(messages))
-        finally:
-            for server in broker.name_servers:
-                server.process.send_signal(signal.SIGCONT)
+            return unanswered >= 2
+
+        working.rule = silent.rule
+        wait_until(delivered_after_two_unanswered_lookups, timeout=120)
     assert first_arrivals(broker.read(destination)) == by_key(messages)
 
 

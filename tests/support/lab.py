@@ -11,6 +11,7 @@ from .connections import DATABASE_ERRORS, Address
 from .database import Database
 from .engines import Engine
 from .outboxd import Outboxd
+from .ports import HOST
 from .proxy import Proxy
 from .receiver import Receiver
 from .servers import Server, Settings
@@ -57,8 +58,8 @@ class Lab:
         self.receivers.append(receiver)
         return receiver
 
-    def proxy(self, target_port: int) -> Proxy:
-        proxy = Proxy(target_port)
+    def proxy(self, target_port: int, target_host: str = HOST) -> Proxy:
+        proxy = Proxy(target_port, target_host)
         self._cleanup.callback(proxy.close)
         return proxy
 

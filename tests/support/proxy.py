@@ -1,4 +1,4 @@
-"""A TCP proxy between loopback ports that breaks connections on demand."""
+"""A TCP proxy on loopback that breaks connections on demand."""
 
 import asyncio
 import enum
@@ -29,7 +29,8 @@ class Packet:
 class Proxy:
     """`rule` decides the fate of each packet from a client. It runs on the event loop, so it must not block."""
 
-    def __init__(self, target_port: int) -> None:
+    def __init__(self, target_port: int, target_host: str = HOST) -> None:
+        self._target_host = target_host
         self.target_port = target_port
         self.rule: Callable[[Packet], Fault | None] = lambda _: None
         self.refusing = False  # While set, new connections are closed at once.
@@ -74,7 +75,7 @@ class Proxy:
         judge = partial(self._judge, self.connection_count)
         if not self.refusing:
             with suppress(OSError):
-                from_server, server = await asyncio.open_connection(HOST, self.target_port)
+                from_server, server = await asyncio.open_connection(self._target_host, self.target_port)
                 link = _Link(client, server)
                 self._links.add(link)
                 await asyncio.gather(link.carry(from_client, server, judge), link.carry(from_server, client))
