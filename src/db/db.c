@@ -59,7 +59,7 @@ Db *db_new(const char *url, DbOpenMode mode, GError **error)
     return driver->configure(db, url, error) ? g_steal_pointer(&db) : NULL;
 }
 
-static void disconnect(Db *db)
+void db_hang_up(Db *db)
 {
     db->driver->disconnect(db);
     db->connected = false;
@@ -67,16 +67,11 @@ static void disconnect(Db *db)
     db->holds_branch = false;
 }
 
-void db_hang_up(Db *db)
-{
-    disconnect(db);
-}
-
 void db_free(Db *db)
 {
     if (db == NULL)
         return;
-    disconnect(db);
+    db_hang_up(db);
     db->driver->release(db);
     close(db->interrupt_fd);
     g_free(db->state);
@@ -164,7 +159,7 @@ static bool ensure_connected(Db *db, GError **error)
     bool leader_moved = db->leader != NULL && db->leader->connection_count != db->leader_connection;
     if (db->in_transaction || db->holds_branch || (db->connected && !leader_moved && db->driver->is_alive(db)))
         return true;
-    disconnect(db);
+    db_hang_up(db);
     if (leader_moved) {
         db->leader_connection = db->leader->connection_count;
         db->host = db->leader->host;
@@ -173,7 +168,7 @@ static bool ensure_connected(Db *db, GError **error)
     if (db->connected)
         db->connection_count++;
     else
-        disconnect(db);
+        db_hang_up(db);
     return db->connected;
 }
 
@@ -184,7 +179,7 @@ bool db_finish_call(Db *db, GError *failure, GError **error)
     if (g_error_matches(failure, DB_ERROR, DB_ERROR_UNAVAILABLE) ||
         g_error_matches(failure, DB_ERROR, DB_ERROR_REFUSED) ||
         (db->carried_large_data && !db->in_transaction && !db->holds_branch))
-        disconnect(db);
+        db_hang_up(db);
     if (failure == NULL)
         return true;
     if (db->in_transaction && db->transaction_error == NULL)
@@ -277,7 +272,7 @@ bool db_transact_once(Db *db, DbWork work, void *data, GError **error)
     bool committed = worked && failure == NULL && start_call(db, &failure) && db->driver->commit(db, &failure);
     if (!committed && db->connected && !g_error_matches(failure, DB_ERROR, DB_ERROR_UNAVAILABLE) &&
         !(start_call(db, NULL) && db->driver->rollback(db)))
-        disconnect(db);
+        db_hang_up(db);
     return db_finish_call(db, failure, error) && committed;
 }
 
