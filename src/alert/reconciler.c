@@ -4,6 +4,7 @@
 
 #include "alert/reconcile.h"
 #include "alert/review.h"
+#include "service/latch.h"
 #include "store/lease.h"
 
 #define FAILURES_TO_ALERT 2 /* in a row */
@@ -24,7 +25,7 @@ typedef struct {
     Db *users_db;
     GArray *duties;
     GThread *thread;
-    GAsyncQueue *stop; /* gets an item */
+    Latch stop;
 } Clerk;
 
 bool reconciler_covers(const Config *config, const char *database, const char *name)
@@ -55,7 +56,7 @@ static void store_alerts(const Clerk *clerk, const Duty *duty, Sight missing, in
     }
 }
 
-static void look(const Clerk *clerk, Duty *duty)
+static void look(Clerk *clerk, Duty *duty)
 {
     /* A database that does not answer is the watcher's to report. */
     int64_t began_us = 0;
@@ -64,7 +65,7 @@ static void look(const Clerk *clerk, Duty *duty)
     g_autoptr(GError) error = NULL;
     g_autoptr(Reconciliation) found =
         reconcile_run(clerk->db, clerk->users_db, duty->config, &clerk->config->retention, &error);
-    if (g_async_queue_length(clerk->stop) > 0)
+    if (latch_await(&clerk->stop, 0))
         return;
     const char *trouble = found != NULL ? found->doubt : error->message;
     duty->failures = trouble != NULL ? duty->failures + 1 : 0;
@@ -77,14 +78,14 @@ static void look(const Clerk *clerk, Duty *duty)
 
 static void *run(void *data)
 {
-    const Clerk *clerk = data;
+    Clerk *clerk = data;
     for (;;) {
         Duty *next = &g_array_index(clerk->duties, Duty, 0);
         for (guint i = 1; i < clerk->duties->len; i++) {
             if (g_array_index(clerk->duties, Duty, i).due_at_us < next->due_at_us)
                 next = &g_array_index(clerk->duties, Duty, i);
         }
-        if (g_async_queue_timeout_pop(clerk->stop, (guint64)MAX(next->due_at_us - g_get_monotonic_time(), 0)) != NULL)
+        if (latch_await(&clerk->stop, next->due_at_us))
             return NULL;
         int64_t began_us = g_get_monotonic_time();
         look(clerk, next);
@@ -97,7 +98,7 @@ static void clerk_free(void *data)
 {
     Clerk *clerk = data;
     if (clerk->thread != NULL) {
-        g_async_queue_push(clerk->stop, clerk);
+        latch_release(&clerk->stop);
         db_interrupt(clerk->db);
         db_interrupt(clerk->users_db);
         g_thread_join(clerk->thread);
@@ -105,7 +106,7 @@ static void clerk_free(void *data)
     db_free(clerk->db);
     db_free(clerk->users_db);
     g_array_unref(clerk->duties);
-    g_async_queue_unref(clerk->stop);
+    latch_clear(&clerk->stop);
     g_free(clerk);
 }
 
@@ -117,7 +118,8 @@ static Clerk *clerk_for(GPtrArray *clerks, const Config *config, const char *dat
     }
     const char *url = config_database(config, database)->url;
     Clerk *clerk = g_new(Clerk, 1);
-    *clerk = (Clerk){config, database, .duties = g_array_new(false, false, sizeof(Duty)), .stop = g_async_queue_new()};
+    *clerk = (Clerk){config, database, .duties = g_array_new(false, false, sizeof(Duty))};
+    latch_hold(&clerk->stop);
     g_ptr_array_add(clerks, clerk);
     bool opened = (clerk->db = db_new(url, DB_OPEN_EXISTING, error)) != NULL &&
                   (clerk->users_db = db_new(url, DB_OPEN_FOR_USERS, error)) != NULL;

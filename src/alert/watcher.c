@@ -6,6 +6,7 @@
 #include "alert/review.h"
 #include "alert/wording.h"
 #include "core/text.h"
+#include "service/latch.h"
 
 #define PULSE_EVERY_US (400 * MILLISECOND) /* leaves a dead letter's alert time to be out within a second */
 #define LOOK_EVERY_US (5 * SECOND)
@@ -18,8 +19,8 @@ struct Watcher {
     GPtrArray *dispatches;
     Conditions *conditions;
     GThread *thread;
-    GAsyncQueue *ended; /* gets an item when the thread returns */
-    int finishing;      /* atomic, as is the next */
+    Latch ended;
+    int finishing; /* atomic, as is the next */
     int halting;
 
     int64_t look_every_us;
@@ -52,7 +53,6 @@ Watcher *watcher_new(const Config *config, const DatabaseConfig *database, const
         .sender = {database->name, .instances = 1, .progress = g_async_queue_new(), .outage = &watcher->outage},
         .dispatches = g_ptr_array_new_with_free_func((GDestroyNotify)dispatch_free),
         .conditions = conditions_new(),
-        .ended = g_async_queue_new(),
         .look_every_us = look_interval(&config->alert_after),
         .outage = {.kind = ALERT_UNREACHABLE_DATABASE, .route = "", .cause = g_strdup("")},
     };
@@ -67,7 +67,7 @@ void watcher_free(Watcher *watcher)
     g_ptr_array_unref(watcher->dispatches);
     g_clear_pointer(&watcher->conditions, conditions_free);
     g_async_queue_unref(watcher->sender.progress);
-    g_async_queue_unref(watcher->ended);
+    latch_clear(&watcher->ended);
     g_free(watcher->outage.cause);
     g_free(watcher);
 }
@@ -196,7 +196,7 @@ static void *run(void *data)
         while (reason != NULL)
             reason = g_async_queue_try_pop(watcher->sender.progress);
     }
-    g_async_queue_push(watcher->ended, watcher);
+    latch_release(&watcher->ended);
     return NULL;
 }
 
@@ -221,6 +221,7 @@ void watcher_start(Watcher *watcher, const AlertInstance *instance, Watcher *pre
     watcher->sender.owner_id = instance->id;
     if (predecessor != NULL)
         inherit(watcher, predecessor);
+    latch_hold(&watcher->ended);
     watcher->thread = g_thread_new("alert-database", run, watcher);
 }
 
@@ -232,7 +233,7 @@ void watcher_finish(Watcher *watcher)
 
 void watcher_halt(Watcher *watcher, int64_t deadline_us)
 {
-    g_async_queue_timeout_pop(watcher->ended, (guint64)MAX(deadline_us - g_get_monotonic_time(), 0));
+    latch_await(&watcher->ended, deadline_us);
     g_atomic_int_set(&watcher->halting, true);
     db_interrupt(watcher->db);
     wake(watcher);

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "core/error.h"
+#include "service/latch.h"
 #include "store/enqueue.h"
 
 #define BATCH_BYTES (2 * MIB)
@@ -25,7 +26,7 @@ struct Feed {
     GThread *thread;
     int stop_fd;
     _Atomic bool stopping;
-    int ended_fd;
+    Latch ended;
     int64_t stopped_at_us;
     _Atomic bool consuming;
     _Atomic int64_t records, broker_failures, database_failures;
@@ -66,15 +67,10 @@ FeedFigures feed_figures(const Feed *feed)
                          feed->database_failures};
 }
 
-static bool await_readable(int fd, int64_t wait_us)
-{
-    return poll(&(struct pollfd){fd, POLLIN}, 1, (int)(MAX(wait_us, 0) / MILLISECOND)) > 0;
-}
-
 static void back_off(const Feed *feed, int64_t *pause_us)
 {
     *pause_us = CLAMP(2 * *pause_us, FIRST_PAUSE_US, LONGEST_PAUSE_US);
-    await_readable(feed->stop_fd, *pause_us);
+    poll(&(struct pollfd){feed->stop_fd, POLLIN}, 1, (int)(*pause_us / MILLISECOND));
 }
 
 static bool complaint_is_due(int64_t *due_us)
@@ -188,7 +184,7 @@ static void *run(void *data)
         feed_discard(feed);
         back_off(feed, &feed->broker_pause_us);
     }
-    eventfd_write(feed->ended_fd, 1);
+    latch_release(&feed->ended);
     return NULL;
 }
 
@@ -198,10 +194,9 @@ Feed *feed_new(const FeedType *type, const Config *whole_config, const FeedConfi
     *feed = (Feed){.type = type,
                    .config = config,
                    .stop_fd = eventfd(0, EFD_CLOEXEC),
-                   .ended_fd = eventfd(0, EFD_CLOEXEC),
                    .batch = g_array_new(false, false, sizeof(Record)),
                    .content = g_string_chunk_new(CHUNK_BYTES)};
-    if (feed->stop_fd < 0 || feed->ended_fd < 0)
+    if (feed->stop_fd < 0)
         outbox_fail(error, OUTBOX_ERROR_FAILED, "%s", g_strerror(errno));
     else if ((feed->db = db_new(config_database(whole_config, config->into)->url, DB_OPEN_EXISTING, error)) != NULL)
         feed->state = type->open(config, error);
@@ -216,6 +211,7 @@ Feed *feed_new(const FeedType *type, const Config *whole_config, const FeedConfi
 
 void feed_start(Feed *feed)
 {
+    latch_hold(&feed->ended);
     feed->thread = g_thread_new("feed", run, feed);
 }
 
@@ -229,14 +225,14 @@ void feed_stop(Feed *feed)
 void feed_free(Feed *feed)
 {
     if (feed->thread != NULL) {
-        if (!await_readable(feed->ended_fd, feed->stopped_at_us + LAST_EFFORT_US - g_get_monotonic_time()))
+        if (!latch_await(&feed->ended, feed->stopped_at_us + LAST_EFFORT_US))
             db_interrupt(feed->db);
         g_thread_join(feed->thread);
     }
     g_clear_pointer(&feed->state, feed->type->close);
     g_clear_pointer(&feed->db, db_free);
     close(feed->stop_fd);
-    close(feed->ended_fd);
+    latch_clear(&feed->ended);
     g_array_unref(feed->batch);
     g_string_chunk_free(feed->content);
     g_free(feed);

@@ -1,6 +1,7 @@
 #include "service/committer.h"
 
 #include "core/error.h"
+#include "service/latch.h"
 
 #define TRANSACTION_ROWS 2000
 #define TRANSACTION_BYTES ((size_t)2 << 20)
@@ -11,13 +12,13 @@
 struct Committer {
     Db *db;
     GThread *thread;
+    Latch ended;
     GMutex lock; /* for the rest */
     GCond changed;
     GQueue waiting;
     size_t rows;
     size_t bytes;
     bool stopping;
-    bool stopped;
 };
 
 typedef struct {
@@ -84,9 +85,6 @@ static bool take_writes(Committer *committer, GPtrArray *writes)
     }
     committer->rows -= rows;
     committer->bytes -= bytes;
-    committer->stopped = writes->len == 0;
-    if (committer->stopped)
-        g_cond_broadcast(&committer->changed);
     g_mutex_unlock(&committer->lock);
     return writes->len > 0;
 }
@@ -99,6 +97,7 @@ static void *work(void *data)
         g_ptr_array_sort(writes, compare_kinds); /* stable */
         commit_writes(committer->db, (Write **)writes->pdata, writes->len);
     }
+    latch_release(&committer->ended);
     return NULL;
 }
 
@@ -110,6 +109,7 @@ Committer *committer_new(const char *url, GError **error)
     db_keep_session(db);
     Committer *committer = g_new0(Committer, 1);
     committer->db = db;
+    latch_hold(&committer->ended);
     committer->thread = g_thread_new("committer", work, committer);
     return committer;
 }
@@ -132,16 +132,15 @@ bool committer_submit(Committer *committer, Write *write, GError **error)
 
 void committer_free(Committer *committer)
 {
-    int64_t deadline_us = g_get_monotonic_time() + LAST_EFFORT_US;
     g_mutex_lock(&committer->lock);
     committer->stopping = true;
     g_cond_broadcast(&committer->changed);
-    for (bool in_time = true; in_time && !committer->stopped;)
-        in_time = g_cond_wait_until(&committer->changed, &committer->lock, deadline_us);
     g_mutex_unlock(&committer->lock);
+    latch_await(&committer->ended, g_get_monotonic_time() + LAST_EFFORT_US);
     db_interrupt(committer->db);
     g_thread_join(committer->thread);
     db_free(committer->db);
+    latch_clear(&committer->ended);
     g_cond_clear(&committer->changed);
     g_mutex_clear(&committer->lock);
     g_free(committer);

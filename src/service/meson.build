@@ -2,6 +2,7 @@ service_deps = [config_dep, db_dep]
 service_dep = declare_dependency(
   link_with: static_library('service',
     'committer.c',
+    'latch.c',
     'services.c',
     dependencies: service_deps),
   dependencies: service_deps)

@@ -5,6 +5,7 @@
 
 #include "core/error.h"
 #include "core/suggest.h"
+#include "service/latch.h"
 #include "txn/half_check.h"
 #include "txn/half_reconciler.h"
 
@@ -25,10 +26,9 @@ typedef struct HalfService {
     Config *config;
     Committer *committer;
     HalfReconciler *reconciler;
-    GMutex lock; /* for the rest */
-    GCond changed;
+    Latch cancels;     /* held by each that has not been answered */
+    GMutex lock;       /* for the rest */
     GHashTable *desks; /* by database, made on first use */
-    size_t cancels;    /* that have not been answered */
     bool closing;
 } HalfService;
 
@@ -37,11 +37,8 @@ static void finish(HalfCall *call, const GError *error)
     HalfService *service = call->service;
     bool was_cancel = call->asked_at_us != 0 || call->change.event.action == HALF_CANCEL;
     call->done(call, error);
-    if (!was_cancel)
-        return;
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&service->lock);
-    if (--service->cancels == 0)
-        g_cond_signal(&service->changed);
+    if (was_cancel)
+        latch_release(&service->cancels);
 }
 
 static void ask_at_desk(void *item, void *data)
@@ -139,10 +136,8 @@ void half_submit(Services *services, HalfCall *call)
     call->asked_at_us = 0;
     g_autoptr(GError) error = NULL;
     HalfService *service = call->service = services_hold(services, &HALF_SERVICE);
-    if (service != NULL && call->change.event.action == HALF_CANCEL) {
-        g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&service->lock);
-        service->cancels++;
-    }
+    if (service != NULL && call->change.event.action == HALF_CANCEL)
+        latch_hold(&service->cancels);
     if (service == NULL) {
         outbox_fail(&error, OUTBOX_ERROR_BUSY, "this instance is not serving half messages at the moment");
         call->done(call, error);
@@ -217,15 +212,13 @@ static void close_service(void *state)
     HalfService *service = state;
     g_clear_pointer(&service->reconciler, half_reconciler_free);
     /* A cancel goes from the committer to a desk and back, so neither can simply be the first to end. */
-    int64_t deadline_us = g_get_monotonic_time() + LAST_EFFORT_US;
+    latch_await(&service->cancels, g_get_monotonic_time() + LAST_EFFORT_US);
     g_mutex_lock(&service->lock);
-    for (bool in_time = true; in_time && service->cancels > 0;)
-        in_time = g_cond_wait_until(&service->changed, &service->lock, deadline_us);
     service->closing = true;
     g_mutex_unlock(&service->lock);
     g_hash_table_unref(service->desks);
     g_clear_pointer(&service->committer, committer_free);
-    g_cond_clear(&service->changed);
+    latch_clear(&service->cancels);
     g_mutex_clear(&service->lock);
     g_free(service);
 }

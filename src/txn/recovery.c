@@ -1,5 +1,6 @@
 #include "txn/recovery.h"
 
+#include "service/latch.h"
 #include "store/schema.h"
 
 #define LOOK_EVERY_US (500 * MILLISECOND)
@@ -23,9 +24,7 @@ struct Watch {
 struct Recovery {
     Coordinator *coordinator;
     GPtrArray *watches;
-    GMutex lock;
-    GCond changed;
-    bool stopping;
+    Latch stop;
 };
 
 static bool purge(const Watch *watch, GError **error)
@@ -114,11 +113,7 @@ static bool sweep(Watch *watch, GError **error)
 /* False once it is to stop. */
 static bool rest(Recovery *recovery, int64_t duration_us)
 {
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&recovery->lock);
-    int64_t until_us = g_get_monotonic_time() + duration_us;
-    for (bool early = true; early && !recovery->stopping;)
-        early = g_cond_wait_until(&recovery->changed, &recovery->lock, until_us);
-    return !recovery->stopping;
+    return !latch_await(&recovery->stop, g_get_monotonic_time() + duration_us);
 }
 
 static void *keep_watch(void *data)
@@ -171,6 +166,7 @@ Recovery *recovery_new(Coordinator *coordinator, GError **error)
 {
     Recovery *recovery = g_new(Recovery, 1);
     *recovery = (Recovery){coordinator, g_ptr_array_new_with_free_func(watch_free)};
+    latch_hold(&recovery->stop);
     const GPtrArray *participants = coordinator->participants->all;
     bool made = add_watch(recovery, NULL, error);
     for (guint i = 0; made && i < participants->len; i++) {
@@ -192,12 +188,8 @@ void recovery_start(Recovery *recovery)
 
 void recovery_free(Recovery *recovery)
 {
-    g_mutex_lock(&recovery->lock);
-    recovery->stopping = true;
-    g_cond_broadcast(&recovery->changed);
-    g_mutex_unlock(&recovery->lock);
+    latch_release(&recovery->stop);
     g_ptr_array_unref(recovery->watches);
-    g_cond_clear(&recovery->changed);
-    g_mutex_clear(&recovery->lock);
+    latch_clear(&recovery->stop);
     g_free(recovery);
 }
