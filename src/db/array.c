@@ -9,7 +9,7 @@ static void add_word(GString *array, uint32_t word)
     g_string_append_len(array, (const char *)&word, sizeof word);
 }
 
-static GString *array_new(DbArgType type, size_t count)
+GString *db_array_new(DbArgType type, size_t count)
 {
     const uint32_t dimensions = 1;
     const uint32_t may_have_nulls = 1;
@@ -22,13 +22,18 @@ static GString *array_new(DbArgType type, size_t count)
     return array;
 }
 
-static void array_add(GString *array, DbArg value)
+void db_array_add(GString *array, DbArg value)
 {
     uint64_t integer = GUINT64_TO_BE((uint64_t)value.integer);
     Bytes bytes = value.type == DB_ARG_INT ? (Bytes){(const char *)&integer, sizeof integer} : value.bytes;
     add_word(array, bytes.data != NULL ? (uint32_t)bytes.length : UINT32_MAX);
     if (bytes.data != NULL)
         g_string_append_len(array, bytes.data, (gssize)bytes.length);
+}
+
+DbArg db_array(const GString *array)
+{
+    return (DbArg){.type = DB_ARG_ARRAY, .bytes = {array->str, array->len}};
 }
 
 int64_t db_change_by_columns(Db *db, const DbQuery *query, const DbArg *values, size_t rows, size_t columns,
@@ -38,10 +43,10 @@ int64_t db_change_by_columns(Db *db, const DbQuery *query, const DbArg *values, 
     g_autofree DbArg *args = g_new0(DbArg, columns + 1);
     for (size_t column = 0; column < columns; column++) {
         DbArgType type = values[column].type;
-        arrays[column] = array_new(type == DB_ARG_NULL ? DB_ARG_INT : type, rows);
+        arrays[column] = db_array_new(type == DB_ARG_NULL ? DB_ARG_INT : type, rows);
         for (size_t row = 0; row < rows; row++)
-            array_add(arrays[column], values[row * columns + column]);
-        args[column] = (DbArg){.type = DB_ARG_ARRAY, .bytes = {arrays[column]->str, arrays[column]->len}};
+            db_array_add(arrays[column], values[row * columns + column]);
+        args[column] = db_array(arrays[column]);
     }
     int64_t changed = db_change(db, query, args, error);
     for (size_t column = 0; column < columns; column++)

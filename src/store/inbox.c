@@ -4,12 +4,13 @@
 
 #include "core/error.h"
 #include "core/text.h"
+#include "db/array.h"
 #include "sql/client_statements.h"
 
 G_STATIC_ASSERT(INBOX_HASH_BYTES == OUTBOX_INBOX_HASH_BYTES); /* NOLINT */
 
-/* PostgreSQL gets an array of keys, and the hashes end to end; the others parse literals faster than they prepare. */
-#define KEYS "CAST(CAST($2 AS TEXT) AS TEXT[])"
+/* PostgreSQL gets arrays; the others parse literals faster than they prepare. */
+#define KEYS "CAST($2 AS TEXT[])"
 #define THESE " FROM outbox_inbox WHERE consumer = $1 AND idempotency_key "
 #define ON_THESE(verb)                                                  \
     {                                                                   \
@@ -17,9 +18,7 @@ G_STATIC_ASSERT(INBOX_HASH_BYTES == OUTBOX_INBOX_HASH_BYTES); /* NOLINT */
     }
 
 static const DbQuery CLAIM = {OUTBOX_INBOX_INTO "VALUES $2",
-                              .postgres = OUTBOX_INBOX_INTO
-                              "SELECT $1, key, substring($3 FROM CAST(n AS INTEGER) * 32 - 31 FOR 32) FROM unnest(" KEYS
-                              ") WITH ORDINALITY entry (key, n)"};
+                              .postgres = OUTBOX_INBOX_INTO "SELECT $1, * FROM unnest(" KEYS ", CAST($3 AS BYTEA[]))"};
 static const DbQuery LOOK_UP = ON_THESE("SELECT idempotency_key, payload_hash");
 static const DbQuery DELETE = ON_THESE("DELETE");
 
@@ -51,37 +50,23 @@ static void append_literal(GString *sql, const void *bytes, size_t length)
     g_string_append_c(sql, '\'');
 }
 
-static void append_element(GString *array, Bytes text)
+static DbRows *run_for_arrays(Db *db, const DbQuery *query, Bytes consumer, const GPtrArray *entries, GError **error)
 {
-    g_string_append(array, array->len > 1 ? ",\"" : "\"");
-    for (size_t i = 0; i < text.length; i++) {
-        if (text.data[i] == '"' || text.data[i] == '\\')
-            g_string_append_c(array, '\\');
-        g_string_append_c(array, text.data[i]);
-    }
-    g_string_append_c(array, '"');
-}
-
-static DbRows *run_for_array(Db *db, const DbQuery *query, Bytes consumer, const GPtrArray *entries, GError **error)
-{
-    g_autoptr(GString) keys = g_string_new("{");
-    g_autoptr(GString) hashes = g_string_new(NULL);
+    g_autoptr(GString) keys = db_array_new(DB_ARG_TEXT, entries->len);
+    g_autoptr(GString) hashes = db_array_new(DB_ARG_BYTES, entries->len);
     for (guint i = 0; i < entries->len; i++) {
         const InboxEntry *entry = entries->pdata[i];
-        append_element(keys, entry->key);
-        g_string_append_len(hashes, (const char *)entry->payload_hash, INBOX_HASH_BYTES);
+        db_array_add(keys, db_text_bytes(entry->key));
+        db_array_add(hashes, db_bytes((Bytes){(const char *)entry->payload_hash, INBOX_HASH_BYTES}));
     }
-    g_string_append_c(keys, '}');
-    return db_run(db, query,
-                  DB_ARGS(db_text_bytes(consumer), db_text(keys->str), db_bytes((Bytes){hashes->str, hashes->len})),
-                  error);
+    return db_run(db, query, DB_ARGS(db_text_bytes(consumer), db_array(keys), db_array(hashes)), error);
 }
 
 static DbRows *run_for_entries(Db *db, const DbQuery *query, Bytes consumer, const GPtrArray *entries, GError **error)
 {
     DbDialect dialect = db_traits(db)->dialect;
     if (dialect == DB_POSTGRES)
-        return run_for_array(db, query, consumer, entries, error);
+        return run_for_arrays(db, query, consumer, entries, error);
     g_autoptr(GString) list = g_string_new(NULL);
     for (guint i = 0; i < entries->len; i++) {
         const InboxEntry *entry = entries->pdata[i];
