@@ -1,7 +1,7 @@
 """One run: a backlog, a worker started on it, and what it took to deliver."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 from tests.support import Database, wait_until
@@ -73,7 +73,7 @@ def drain_database(bench: Bench, database: Database, count: int, keys: int = 0) 
         )
         trial.outboxd.finish()
         if keys:
-            _check_order(database, arrivals, keys)
+            check_order(map(database.row_id_decoder(), (arrival.id for arrival in arrivals)), keys)
         return drain
 
 
@@ -82,10 +82,10 @@ def drain_fresh(bench: Bench, count: int, engine: str = "postgres", keys: int = 
         return drain_database(bench, trial.fresh_database(engine), count, keys)
 
 
-def _check_order(database: Database, arrivals: list[Arrival], keys: int) -> None:
+def check_order(row_ids: Iterable[int], keys: int) -> None:
     """One statement gave out consecutive row ids, so those of one key are `keys` apart."""
     latest: dict[int, int] = {}
-    for row_id in map(database.row_id_decoder(), (arrival.id for arrival in arrivals)):
+    for row_id in row_ids:
         if row_id < latest.get(row_id % keys, 0):
             raise AssertionError(f"row {row_id} arrived after row {latest[row_id % keys]} of the same key")
         latest[row_id % keys] = row_id

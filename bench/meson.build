@@ -4,3 +4,5 @@ executable('textbook', 'textbook.c',
 executable('four_ways', 'four_ways.c',
   dependencies: [glib, dependency('libpq', include_type: 'system'), dependency('libcurl', include_type: 'system')])
 executable('bare_xa', 'bare_xa.c', dependencies: [glib, dependency('libmariadb', include_type: 'system')])
+executable('stopwatch', 'stopwatch.c',
+  dependencies: [glib, dependency('libpq', include_type: 'system'), dependency('libmicrohttpd', include_type: 'system')])

@@ -13,6 +13,7 @@ from . import (
     half_messages,
     history,
     kafka,
+    latency,
     many_routes,
     outage,
     peers,
@@ -27,6 +28,7 @@ SCENARIOS = {
     module.__name__.rpartition(".")[2].replace("_", "-"): module
     for module in [
         peers,
+        latency,
         backlog,
         footprint,
         outage,
