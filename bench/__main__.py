@@ -1,6 +1,7 @@
 """Runs the scenarios and prints their figures as a Markdown table. Progress goes to standard error."""
 
 import argparse
+import re
 import sys
 import time
 import traceback
@@ -9,7 +10,7 @@ from pathlib import Path
 
 from . import report
 from .figures import Figure
-from .scenarios import SCENARIOS
+from .scenarios import DEFAULT_SCENARIOS, SCENARIOS
 from .trial import Bench, progress
 
 
@@ -20,9 +21,10 @@ def parse_options() -> argparse.Namespace:
         epilog="scenarios:\n" + "\n".join(f"  {name:14}{module.__doc__}" for name, module in SCENARIOS.items()),
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
-    parser.add_argument("scenarios", nargs="*", metavar="SCENARIO", help="default: all")
+    parser.add_argument("scenarios", nargs="*", metavar="SCENARIO", help="default: all but soak")
     parser.add_argument("--runs", type=int, default=3, help="runs behind each median (default: 3)")
     parser.add_argument("--scale", type=float, default=1.0, help="multiplies sizes and durations (default: 1)")
+    parser.add_argument("--only", type=re.compile, default="", metavar="REGEX", help="only the cells that it matches")
     parser.add_argument("--json", type=Path, metavar="FILE", help="also write the figures, with every run, to FILE")
     options = parser.parse_args()
     if unknown := [name for name in options.scenarios if name not in SCENARIOS]:
@@ -35,15 +37,17 @@ def parse_options() -> argparse.Namespace:
 def main() -> int:
     options = parse_options()
     results = report.Results(options.runs, options.scale)
-    for name in options.scenarios or SCENARIOS:
+    for name in options.scenarios or DEFAULT_SCENARIOS:
         progress(f"{name}:")
         started = time.monotonic()
         figures: list[Figure] = results.figures.setdefault(name, [])
         try:
             # Servers of its own, so that no scenario pays for vacuuming or flushing after another.
-            with closing(Bench(options.runs, options.scale)) as bench:
+            with closing(Bench(options.runs, options.scale, options.only)) as bench:
                 for figure in SCENARIOS[name].measure(bench):
                     figures.append(figure)
+                if bench.failed_cells:
+                    raise AssertionError(f"these cells failed: {'; '.join(bench.failed_cells)}")
         except Exception:
             traceback.print_exc()
             results.failed.append(name)

@@ -9,7 +9,7 @@ from tests.support import Database
 from tests.support.api import Api
 
 from . import workload
-from .drain import ROUTE, drain_database, drain_fresh, rate_figure
+from .drain import ROUTE, drain_database, drain_fresh, rate_figure, same_memory
 from .figures import Figure, share
 from .load import seconds_to_get
 from .trial import Bench, Trial
@@ -27,6 +27,7 @@ def measure_burden(bench: Bench, database: Database, burden: str, old_id: str, o
     yield (fresh := rate_figure("delivery, fresh database", drains["fresh"]))
     yield (burdened := rate_figure(f"delivery, {burden}", drains["burdened"]))
     yield share("share of the fresh rate", burdened, fresh, ("at least", 90))
+    yield same_memory(burden, drains["burdened"], drains["fresh"])
 
     with Trial(bench) as trial, closing(Api()) as api:
         trial.write_routes(database, {ROUTE: {"http": {"url": trial.nginx().url}}}, api=api.settings)
@@ -43,10 +44,10 @@ def measure_burden(bench: Bench, database: Database, burden: str, old_id: str, o
             yield Figure(f"`{name}` through the API", seconds, "s", ("at most", 1))
 
 
-def seconds_to_answer(trial: Trial, arguments: list[str], answer: str) -> float:
+def seconds_to_answer(trial: Trial, arguments: list[str], answer: str, stdin: str = "") -> float:
     started = time.monotonic()
-    result = trial.outboxd.run(*arguments, expect=None)  # It may exit with 1 for the problems that it reports.
+    result = trial.outboxd.run(*arguments, stdin=stdin, expect=None)  # It may exit with 1 for problems that it reports.
     seconds = time.monotonic() - started
     if answer not in result.stdout:
-        raise AssertionError(f"the output of {arguments[0]} does not mention {answer}:\n{result.stdout}")
+        raise AssertionError(f"the output of {arguments[0]} does not mention {answer}:\n{result.stdout[:5000]}")
     return seconds

@@ -1,17 +1,22 @@
 """One run: a backlog, a worker started on it, and what it took to deliver."""
 
 import time
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
+from functools import partial
 
 from tests.support import Database, wait_until
 
 from . import meters, workload
-from .figures import Figure
-from .nginx import Arrival, Nginx, deliveries, rate
+from .case import Case
+from .distance import distant
+from .figures import Figure, share
+from .nginx import Arrival, Nginx, deliveries, latency_percentiles_ms, rate
 from .trial import Bench, Trial
 
-ROUTE = "orders"
+ROUTE = workload.ROUTE
+SAME_MEMORY = 1.1  # Peaks differ by up to this factor between equal runs.
 RECORDING_SECONDS = 0.4  # Longer than any contender puts off recording a delivery.
 
 
@@ -20,6 +25,8 @@ class Drain:
     rate: float  # Messages a second.
     database_cpu_us: float  # For each message; 0 for SQLite, which has no server.
     peak_mb: float  # Summed over the worker's processes.
+    worker_cpu_us: float  # For each message, starting up included.
+    latency_ms: tuple[float, float] | None = None  # p50 and p99, unless it was a backlog.
 
     def __format__(self, _: str) -> str:
         return f"{self.rate:,.0f}/s, database {self.database_cpu_us:.1f} µs each, {self.peak_mb:.0f} MB"
@@ -27,6 +34,32 @@ class Drain:
 
 def rate_figure(name: str, drains: list[Drain]) -> Figure:
     return Figure(name, [drain.rate for drain in drains], "/s")
+
+
+def cost_figure(name: str, drains: list[Drain], payload_bytes: int = 0, more: Iterable[Figure] = ()) -> Figure:
+    """The rate, with what it cost as its details."""
+    details = [
+        Figure("outboxd CPU", [drain.worker_cpu_us for drain in drains], "µs"),
+        Figure("database CPU", [drain.database_cpu_us for drain in drains], "µs"),
+        Figure("memory", [drain.peak_mb for drain in drains], "MB"),
+    ]
+    if payload_bytes > workload.PAYLOAD_BYTES:
+        details.insert(0, Figure("payloads", [drain.rate * payload_bytes / 1e6 for drain in drains], "MB/s"))
+    return replace(rate_figure(name, drains), details=[*(detail for detail in details if detail.value), *more])
+
+
+def against_usual(name: str, drains: list[Drain], usual: list[Drain]) -> Iterator[Figure]:
+    """Most of the usual rate, in the same memory."""
+    ours, theirs = cost_figure("rate", drains), rate_figure("usual", usual)
+    figure = share(f"{name}: share of the usual rate", ours, theirs, ("at least", 80))
+    yield replace(figure, details=[theirs, ours, *ours.details])
+    yield same_memory(name, drains, usual)
+
+
+def same_memory(name: str, drains: list[Drain], usual: list[Drain]) -> Figure:
+    theirs = Figure("usual", [drain.peak_mb for drain in usual], "MB")
+    peaks = [drain.peak_mb for drain in drains]
+    return Figure(f"{name}: peak memory", peaks, "MB", ("at most", SAME_MEMORY * theirs.value), [theirs])
 
 
 def timed_drain(
@@ -38,9 +71,7 @@ def timed_drain(
     is_recorded: Callable[[], bool],
 ) -> tuple[Drain, list[Arrival]]:
     """The same for every contender. `start` returns process ids; `is_recorded` asks the database if all is done."""
-
-    def database_cpu_seconds() -> float:
-        return 0 if database.dialect == "sqlite" else meters.server_cpu_seconds(bench.server(database.engine.name))
+    database_cpu_seconds = partial(bench.database_cpu_seconds, database.engine.name)
 
     def cpu_once_recorded() -> list[float]:
         time.sleep(RECORDING_SECONDS)
@@ -52,29 +83,45 @@ def timed_drain(
     pids = start()
     nginx.wait_for(count)
     cpu_us = (wait_until(cpu_once_recorded, "the deliveries to be recorded")[0] - cpu_before) * 1e6 / count
+    worker_cpu_us = sum(map(meters.cpu_seconds, pids)) * 1e6 / count
     arrivals = deliveries(nginx, count)
-    return Drain(rate(arrivals), cpu_us, sum(map(meters.peak_resident_mb, pids))), arrivals
+    return Drain(rate(arrivals), cpu_us, sum(map(meters.peak_resident_mb, pids)), worker_cpu_us), arrivals
+
+
+def drain_case(bench: Bench, database: Database, case: Case) -> Drain:
+    """outboxd, on a database that may have a past."""
+    with Trial(bench) as trial, ExitStack() as stack:
+        nginx = trial.nginx(manner=case.receiver)
+        url = database.url
+        if case.distance_ms:
+            url = database.url_with(port=stack.enter_context(distant(database.address.port, case.distance_ms)))
+        trial.outboxd.write_config(case.config(url, nginx))
+        last_seq = workload.head(database) + case.count
+        retries = database.count("outbox_retry") if case.receiver.failing_percent else None
+
+        def start() -> list[int]:
+            if not case.steady:
+                return [trial.outboxd.spawn("run").pid]
+            relay = trial.outboxd.start()
+            case.produce(database)
+            return [relay.pid]
+
+        def is_recorded() -> bool:
+            return workload.position(database) == last_seq and (
+                retries is None or database.count("outbox_retry") == retries
+            )
+
+        if not case.steady:
+            case.enqueue(database, case.count)
+        drain, arrivals = timed_drain(bench, database, nginx, case.deliveries, start, is_recorded)
+        trial.outboxd.finish()
+        if 0 < case.keys < case.count:
+            check_order(map(database.row_id_decoder(), (arrival.id for arrival in arrivals)), case.keys)
+        return replace(drain, latency_ms=latency_percentiles_ms(arrivals)) if case.steady else drain
 
 
 def drain_database(bench: Bench, database: Database, count: int, keys: int = 0) -> Drain:
-    """outboxd with default settings, on a database that may have a past."""
-    with Trial(bench) as trial:
-        nginx = trial.nginx()
-        trial.write_routes(database, {ROUTE: {"http": {"url": nginx.url}}})
-        last_seq = workload.head(database) + count
-        workload.enqueue(database, count, keys=keys)
-        drain, arrivals = timed_drain(
-            bench,
-            database,
-            nginx,
-            count,
-            start=lambda: [trial.outboxd.spawn("run").pid],
-            is_recorded=lambda: workload.position(database) == last_seq,
-        )
-        trial.outboxd.finish()
-        if keys:
-            check_order(map(database.row_id_decoder(), (arrival.id for arrival in arrivals)), keys)
-        return drain
+    return drain_case(bench, database, Case(count, keys=keys))
 
 
 def drain_fresh(bench: Bench, count: int, engine: str = "postgres", keys: int = 0) -> Drain:

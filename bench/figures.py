@@ -18,6 +18,7 @@ class Figure:
     samples: Sequence[float]  # One for each run.
     unit: str = ""
     target: Target | None = None
+    details: Sequence["Figure"] = ()  # Of the same runs; they share its row.
 
     @property
     def value(self) -> float:

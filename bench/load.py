@@ -41,13 +41,17 @@ def repeat(method: str, body: object) -> str:
 
 
 def run_load(api: Api, path: str, script: str, seconds: float, clients: int = CLIENTS) -> Load:
+    return run_wrk(api.url + path, f"wrk.headers.Authorization = 'Bearer {api.token}'\n{script}", seconds, clients)
+
+
+def run_wrk(url: str, script: str, seconds: float, clients: int) -> Load:
     """Each client keeps one connection and makes one call at a time. The script is wrk's Lua. No call may fail."""
     with tempfile.NamedTemporaryFile("w", suffix=".lua") as file:
         file.write(script + REPORT)
         file.flush()
         options = ["--threads=1", f"--connections={clients}", f"--duration={round(seconds)}", "--timeout=30"]
-        command = ["wrk", *options, f"--header=Authorization: Bearer {api.token}", f"--script={file.name}"]
-        output = subprocess.run([*command, api.url + path], capture_output=True, text=True, check=True).stdout
+        command = ["wrk", *options, f"--script={file.name}", url]
+        output = subprocess.run(command, capture_output=True, text=True, check=True).stdout
     figures = json.loads(output.splitlines()[-1])
     if figures.pop("failed") or not figures["calls"]:
         raise AssertionError(f"calls failed:\n{output}")

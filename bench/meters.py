@@ -22,16 +22,28 @@ def server_cpu_seconds(server: Server) -> float:
                 return ticks / TICKS_PER_SECOND
 
 
+def cpu_seconds(pid: int) -> float:
+    return _cpu_ticks(pid)[0] / TICKS_PER_SECOND
+
+
 def cpu_percent(pid: int, seconds: float) -> float:
     """Of one core, over the seconds to come."""
-    before, _ = _cpu_ticks(pid)
+    before = cpu_seconds(pid)
     time.sleep(seconds)
-    return 100 * (_cpu_ticks(pid)[0] - before) / TICKS_PER_SECOND / seconds
+    return 100 * (cpu_seconds(pid) - before) / seconds
 
 
 def peak_resident_mb(pid: int) -> float:
     """The kernel's high-water mark, in millions of bytes."""
     return _status(pid, "VmHWM") * 1024 / 1e6
+
+
+def resident_mb(pid: int) -> float:
+    return _status(pid, "VmRSS") * 1024 / 1e6
+
+
+def descriptor_count(pid: int) -> int:
+    return len(os.listdir(f"/proc/{pid}/fd"))
 
 
 def thread_count(pid: int) -> int:

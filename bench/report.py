@@ -21,15 +21,22 @@ class Results:
 
 
 def markdown(results: Results) -> str:
-    rows = [["Scenario", "Figure", "Median", "Range", "Target", "Result"], ["---", "---", "--:", "--:", "--:", "---"]]
+    rows = [
+        ["Scenario", "Figure", "Median", "Range", "Target", "Result", "Details"],
+        ["---", "---", "--:", "--:", "--:", "---", "---"],
+    ]
     for scenario, figures in results.figures.items():
         rows += [[scenario, *_cells(figure)] for figure in figures]
         if scenario in results.failed:
-            rows.append([scenario, "did not finish", "", "", "", "**failed**"])
+            rows.append([scenario, "did not finish", "", "", "", "**failed**", ""])
     heading = f"{_machine()}; --runs {results.runs} --scale {results.scale:g}."
     if results.scale != 1:
         heading += " The targets are set for --scale 1."
     return "\n".join([heading, "", *(f"| {' | '.join(row)} |" for row in rows)])
+
+
+def line(figure: Figure) -> str:
+    return f"{figure.name}: {_amount(figure.value, figure.unit)}; {_details(figure)}".removesuffix("; ")
 
 
 def as_json(results: Results) -> str:
@@ -55,7 +62,11 @@ def _finite(value: float) -> float | None:
 def _cells(figure: Figure) -> list[str]:
     spread = f"{_number(min(figure.samples))} to {_number(max(figure.samples))}" if len(figure.samples) > 1 else ""
     target = f"{figure.target[0]} {_amount(figure.target[1], figure.unit)}" if figure.target else ""
-    return [figure.name, _amount(figure.value, figure.unit), spread, target, VERDICTS[figure.met]]
+    return [figure.name, _amount(figure.value, figure.unit), spread, target, VERDICTS[figure.met], _details(figure)]
+
+
+def _details(figure: Figure) -> str:
+    return "; ".join(f"{detail.name} {_amount(detail.value, detail.unit)}" for detail in figure.details)
 
 
 def _amount(value: float, unit: str) -> str:

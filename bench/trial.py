@@ -1,19 +1,26 @@
 """What a scenario runs on: its servers, its options, and a clean place for each run."""
 
+import re
 import shutil
 import subprocess
 import sys
 import tempfile
-from collections.abc import Callable, Mapping
+import time
+import traceback
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, TypeVar
 
 from tests.support import ENGINES, Database, Lab, Server
 
-from .nginx import Nginx
+from . import meters, report
+from .figures import Figure
+from .nginx import PROMPT, Manner, Nginx
 
 T = TypeVar("T")
+
+EVERY_ENGINE = ["postgres", "mariadb", "sqlite"]
 
 # Otherwise the products' defaults. A run fits in memory, and no checkpoint falls on one contender by chance.
 SERVER_SETTINGS: dict[str, dict[str, object]] = {
@@ -32,8 +39,10 @@ def progress(line: str) -> None:
 
 
 class Bench:
-    def __init__(self, runs: int, scale: float) -> None:
+    def __init__(self, runs: int, scale: float, only: re.Pattern[str]) -> None:
         self.runs = runs
+        self.failed_cells: list[str] = []
+        self._only = only
         self._scale = scale
         self._servers: dict[str, Server] = {}
         self._cleanup = ExitStack()
@@ -51,6 +60,10 @@ class Bench:
             self._servers[engine] = self._cleanup.enter_context(server)
         return self._servers[engine]
 
+    def database_cpu_seconds(self, engine: str) -> float:
+        """SQLite has no server: its time is its caller's."""
+        return 0 if engine == "sqlite" else meters.server_cpu_seconds(self.server(engine))
+
     def interleave(self, contenders: Mapping[str, Callable[[], T]]) -> dict[str, list[T]]:
         """Runs each once a round, so that a change in the machine's speed falls on all. Each round starts one later."""
         names = list(contenders)
@@ -61,6 +74,25 @@ class Bench:
                 results[name].append(result := contenders[name]())
                 progress(f"  {name}, run {run + 1}: {result:,.6g}")
         return results
+
+    def with_new_servers(self) -> "Bench":
+        """For the caller to close."""
+        return Bench(self.runs, self._scale, self._only)
+
+    def wants(self, cell: str) -> bool:
+        return self._only.search(cell) is not None
+
+    def cells(self, cells: Mapping[str, Callable[[str], Iterable[Figure]]]) -> Iterator[Figure]:
+        """Calls each that --only matches, with its name. One that fails does not keep the rest from running."""
+        for name in filter(self.wants, cells):
+            started = time.monotonic()
+            try:
+                for figure in cells[name](name):
+                    progress(f"  [{time.monotonic() - started:4.1f} s] {report.line(figure)}")
+                    yield figure
+            except Exception:
+                traceback.print_exc()
+                self.failed_cells.append(name)
 
     def close(self) -> None:
         self._cleanup.close()
@@ -81,8 +113,8 @@ class Trial(Lab):
         self._cleanup.callback(database.drop)
         return database
 
-    def nginx(self, failing_with: int | None = None) -> Nginx:
-        nginx = Nginx(self.directory, failing_with)
+    def nginx(self, failing_with: int | None = None, manner: Manner = PROMPT) -> Nginx:
+        nginx = Nginx(self.directory, failing_with, manner)
         self._cleanup.callback(nginx.close)
         return nginx
 

@@ -1,19 +1,27 @@
 """The messages that everybody delivers, and the state in which everybody finds the tables."""
 
+import base64
+import random
+import time
+from collections.abc import Iterator
 from contextlib import closing
 from functools import partial
 
 from tests.support import Database, Transaction, wait_until
+from tests.support.connections import Connection
 
 BACKLOG = 200_000
 LARGE_BACKLOG = 1_000_000
 KEYS = 1000
 TOPIC = "order.created"
+ROUTE = "orders"
 
 PAYLOAD_BYTES = 250
 FIRST_ORDER = 1_000_000_000  # So that every order number has ten digits.
 BEFORE_ORDER = '{"order":'
 AFTER_ORDER = ',"status":"created","amount":"129.90","note":"'.ljust(PAYLOAD_BYTES - len(BEFORE_ORDER) - 12, "x") + '"}'
+
+SCATTERING_PRIME = 2_654_435_761
 
 # The numbers n from 1.
 SERIES = {
@@ -27,26 +35,50 @@ def payload(number: int) -> str:
     return f"{BEFORE_ORDER}{FIRST_ORDER + number}{AFTER_ORDER}"
 
 
+def noise(size: int, start: str = '{"data":"') -> str:
+    """JSON of that many bytes, which compresses no further than its base64 does."""
+    return (start + base64.b64encode(random.Random(size).randbytes(size)).decode())[: size - 2] + '"}'
+
+
+def joined(database: Database, *parts: str) -> str:
+    return f"CONCAT({', '.join(parts)})" if database.dialect == "mysql" else " || ".join(parts)
+
+
 def enqueue(
     database: Database,
     count: int,
     *,
     topic: str = TOPIC,
+    topics: int = 0,
     keys: int = 0,
+    scattered: bool = False,
+    payload_bytes: int = PAYLOAD_BYTES,
     key_prefix: str = "order-",
-    within: Transaction | None = None,
+    within: Transaction | Connection | None = None,
 ) -> None:
-    """In one statement. Keys are dealt out in turn, and end in a number from 0."""
+    """In one statement. Keys, and topics if there are several, are dealt out in turn and end in a number from 0.
 
-    def joined(*parts: str) -> str:
-        return f"CONCAT({', '.join(parts)})" if database.dialect == "mysql" else " || ".join(parts)
-
-    key = joined(f"'{key_prefix}'", f"(n % {keys})") if keys else "NULL"
-    body = joined(f"'{BEFORE_ORDER}'", f"({FIRST_ORDER} + n)", f"'{AFTER_ORDER}'")
+    Scattered keys take their turns in an order that jumps all over an index.
+    """
+    full_topic = joined(database, f"'{topic}.'", f"(n % {topics})") if topics else f"'{topic}'"
+    turn = f"n * {SCATTERING_PRIME}" if scattered else "n"
+    key = joined(database, f"'{key_prefix}'", f"({turn} % {keys})") if keys else "NULL"
+    body, arguments = joined(database, f"'{BEFORE_ORDER}'", f"({FIRST_ORDER} + n)", f"'{AFTER_ORDER}'"), []
+    if payload_bytes != PAYLOAD_BYTES:
+        body, arguments = "?", [noise(payload_bytes)]
     series = SERIES[database.dialect].format(count=count)
     (within or database).query(
-        f"INSERT INTO outbox_message (topic, msg_key, payload) SELECT '{topic}', {key}, {body} FROM {series}"
+        f"INSERT INTO outbox_message (topic, msg_key, payload) SELECT {full_topic}, {key}, {body} FROM {series}",
+        *arguments,
     )
+
+
+def paced(count: int, per_second: float) -> Iterator[int]:
+    """The numbers from 0, each at its time. A caller that falls behind catches up."""
+    started = time.monotonic()
+    for number in range(count):
+        time.sleep(max(started + number / per_second - time.monotonic(), 0))
+        yield number
 
 
 def settle(database: Database) -> None:

@@ -11,6 +11,7 @@ from . import (
     footprint,
     full_inbox,
     half_messages,
+    held,
     history,
     kafka,
     latency,
@@ -20,6 +21,10 @@ from . import (
     rabbitmq,
     retries,
     rocketmq,
+    sinks,
+    soak,
+    surface,
+    tenfold,
     transfers,
     two_phase,
 )
@@ -30,10 +35,13 @@ SCENARIOS = {
         peers,
         latency,
         backlog,
+        surface,
         footprint,
         outage,
         retries,
         history,
+        tenfold,
+        held,
         dead_letters,
         archival,
         many_routes,
@@ -48,5 +56,9 @@ SCENARIOS = {
         choosing,
         rocketmq,
         kafka,
+        sinks,
+        soak,
     ]
 }
+
+DEFAULT_SCENARIOS = [name for name in SCENARIOS if name != "soak"]

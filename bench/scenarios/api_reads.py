@@ -3,6 +3,7 @@
 import time
 from collections.abc import Iterator
 from contextlib import closing
+from functools import partial
 
 from tests.support import Database
 from tests.support.api import Api
@@ -11,11 +12,10 @@ from .. import workload
 from ..drain import ROUTE
 from ..figures import Figure
 from ..load import seconds_to_get
-from ..trial import Bench, Trial
+from ..trial import EVERY_ENGINE, Bench, Trial
 
 LETTERS = 1_000_000
 RARE = 100_000  # One letter in this many has another topic and error.
-ENGINES = ["postgres", "mariadb", "sqlite"]
 
 # Each read, and what its answer must mention.
 READS = {
@@ -33,7 +33,7 @@ READS = {
 
 
 def measure(bench: Bench) -> Iterator[Figure]:
-    for engine in ENGINES:
+    for engine in EVERY_ENGINE:
         with Trial(bench) as trial, closing(Api()) as api:
             database = trial.fresh_database(engine)
             trial.write_routes(database, {ROUTE: {"http": {"url": trial.nginx().url}}}, api=api.settings)
@@ -49,8 +49,7 @@ def measure(bench: Bench) -> Iterator[Figure]:
 def bury(database: Database, count: int) -> None:
     """Dead letters that each hold a key, and whose errors all differ after the cause."""
 
-    def joined(*parts: str) -> str:
-        return f"CONCAT({', '.join(parts)})" if database.dialect == "mysql" else " || ".join(parts)
+    joined = partial(workload.joined, database)
 
     def rarely(rare: str, usual: str) -> str:
         return f"CASE WHEN n % {RARE} = 0 THEN '{rare}' ELSE '{usual}' END"

@@ -1,43 +1,63 @@
-"""Messages enqueued through the API by 64 clients, and delivered meanwhile."""
+"""Messages enqueued through the API by many clients, and delivered meanwhile."""
 
 import json
 from collections.abc import Iterator
 from contextlib import closing
+from dataclasses import dataclass
 from functools import partial
 
 from tests.support.api import Api
 
-from .. import workload
-from ..drain import ROUTE
+from .. import meters, workload
 from ..figures import Figure
-from ..load import Load, repeat, run_load
-from ..trial import Bench, Trial
+from ..load import CLIENTS, Load, repeat, run_load
+from ..nginx import Manner
+from ..trial import EVERY_ENGINE, Bench, Trial
 
-SECONDS = 10
+
+@dataclass(frozen=True)
+class Calls:
+    engine: str
+    messages: int = 1
+    payload_bytes: int = workload.PAYLOAD_BYTES
+    clients: int = CLIENTS
+    seconds: int = 10
+
+
 CASES = {
-    "one a call, postgres": ("postgres", 1),
-    "one a call, mariadb": ("mariadb", 1),
-    "one a call, sqlite": ("sqlite", 1),
-    "100 a call, postgres": ("postgres", 100),
+    **{f"{engine}, one a call": Calls(engine) for engine in EVERY_ENGINE},
+    "postgres, 100 a call": Calls("postgres", messages=100),
+    **{f"{engine}, 256 KB": Calls(engine, payload_bytes=256_000, seconds=3) for engine in EVERY_ENGINE},
+    "postgres, 16 MiB, 4 clients": Calls("postgres", payload_bytes=16 << 20, clients=4, seconds=3),
 }
 
 
 def measure(bench: Bench) -> Iterator[Figure]:
-    loads = bench.interleave({name: partial(_send, bench, *case) for name, case in CASES.items()})
-    for name, (_, per_call) in CASES.items():
-        yield Figure(f"messages enqueued, {name}", [load.rate * per_call for load in loads[name]], "/s")
-        yield Figure(f"p99 of a call, {name}", [load.p99_ms for load in loads[name]], "ms")
+    yield from bench.cells({name: partial(_cell, bench, calls) for name, calls in CASES.items()})
 
 
-def _send(bench: Bench, engine: str, per_call: int) -> Load:
-    message = {"topic": workload.TOPIC, "payload": json.loads(workload.payload(0))}
-    script = repeat("POST", message if per_call == 1 else [message] * per_call)
+def _cell(bench: Bench, calls: Calls, name: str) -> Iterator[Figure]:
+    loads, peaks_mb = zip(*(_send(bench, calls) for _ in range(bench.runs)), strict=True)
+    rates = [load.rate * calls.messages for load in loads]
+    details = [
+        Figure("payloads", [rate * calls.payload_bytes / 1e6 for rate in rates], "MB/s"),
+        Figure("p99 of a call", [load.p99_ms for load in loads], "ms"),
+        Figure("memory", peaks_mb, "MB"),
+    ]
+    yield Figure(f"messages enqueued, {name}", rates, "/s", details=details)
+
+
+def _send(bench: Bench, calls: Calls) -> tuple[Load, float]:
+    """Also returns the relay's peak memory."""
+    message = {"topic": workload.TOPIC, "payload": json.loads(workload.noise(calls.payload_bytes))}
+    script = repeat("POST", message if calls.messages == 1 else [message] * calls.messages)
     with Trial(bench) as trial, closing(Api()) as api:
-        database, nginx = trial.fresh_database(engine), trial.nginx()
-        trial.write_routes(database, {ROUTE: {"http": {"url": nginx.url}}}, api=api.settings)
-        trial.outboxd.start()
-        load = run_load(api, "/v1/messages", script, bench.seconds(SECONDS))
-        workload.wait_for_position(database, load.calls * per_call)
-        nginx.wait_for(load.calls * per_call)
+        database, nginx = trial.fresh_database(calls.engine), trial.nginx(manner=Manner(calls.payload_bytes))
+        trial.write_routes(database, {workload.ROUTE: {"http": {"url": nginx.url}}}, api=api.settings)
+        relay = trial.outboxd.start()
+        load = run_load(api, "/v1/messages", script, bench.seconds(calls.seconds), calls.clients)
+        workload.wait_for_position(database, load.calls * calls.messages)
+        nginx.wait_for(load.calls * calls.messages)
+        peak_mb = meters.peak_resident_mb(relay.pid)
         trial.outboxd.finish()
-    return load
+    return load, peak_mb

@@ -20,9 +20,7 @@ def measure(bench: Bench) -> Iterator[Figure]:
         database, nginx = trial.fresh_database(), trial.nginx()
         trial.write_routes(database, {ROUTE: {"http": {"url": nginx.url}}}, retention={"log": f"{RETENTION_SECONDS}s"})
         trial.outboxd.start()
-        started_at = time.time()
-        for commit in range(commits):
-            time.sleep(max(started_at + commit / COMMITS_PER_SECOND - time.time(), 0))
+        for _ in workload.paced(commits, COMMITS_PER_SECOND):
             workload.enqueue(database, batch)
         ended_at = time.time()
         archived = database.value("SELECT COALESCE(MAX(seq), 0) FROM outbox_archive")
