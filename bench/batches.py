@@ -6,10 +6,11 @@ from tests.support import wait_until
 
 from . import workload
 from .drain import ROUTE, Drain, timed_drain
-from .nginx import Arrival, Nginx
+from .nginx import Arrival, Manner, Nginx
 from .trial import Bench, Trial
 
 BATCH = 100
+READING_BODIES = Manner(payload_bytes=BATCH * workload.PAYLOAD_BYTES)
 
 
 class BatchCounter(Nginx):
@@ -42,7 +43,7 @@ class BatchCounter(Nginx):
 
 
 def drain_in_batches(bench: Bench, count: int) -> Drain:
-    with Trial(bench) as trial, closing(BatchCounter(trial.directory)) as nginx:
+    with Trial(bench) as trial, closing(BatchCounter(trial.directory, manner=READING_BODIES)) as nginx:
         database = trial.fresh_database()
         trial.write_routes(database, {ROUTE: {"http": {"url": nginx.url, "batch": BATCH}}})
         workload.enqueue(database, count)
