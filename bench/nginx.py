@@ -26,7 +26,7 @@ pid nginx.pid;
 events {{ worker_connections 16384; }}
 http {{
     client_body_temp_path .; proxy_temp_path .; fastcgi_temp_path .; uwsgi_temp_path .; scgi_temp_path .;
-    log_format arrival '$msec $status $content_length $http_webhook_id$is_args$args';
+    log_format arrival escape=none '$msec $status $content_length $http_webhook_id$is_args$args';
     access_log arrivals.log arrival buffer=64k flush=50ms;
     keepalive_requests 1000000000;
     client_max_body_size 0;
