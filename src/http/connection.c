@@ -1,8 +1,6 @@
 /* A socket, with or without TLS, from dialling to closing. */
 #include <errno.h>
-#include <openssl/err.h>
 #include <sys/epoll.h>
-#include <sys/socket.h>
 #include <unistd.h>
 
 #include "http/dial.h"
@@ -12,44 +10,6 @@
 #define READS_PER_TURN 64
 #define WRITES_PER_TURN 16 /* then other connections get theirs */
 #define USUAL_OUTPUT_BYTES 1000
-
-/* Gives the result of an OpenSSL call the form of a system call's. EPROTO is a fault in TLS itself. */
-static ssize_t as_system_result(SSL *tls, int result)
-{
-    if (result > 0)
-        return result;
-    int system_error = errno;
-    switch (SSL_get_error(tls, result)) {
-    case SSL_ERROR_ZERO_RETURN:
-        return 0;
-    case SSL_ERROR_WANT_READ:
-    case SSL_ERROR_WANT_WRITE:
-        errno = EAGAIN;
-        return -1;
-    case SSL_ERROR_SYSCALL:
-        errno = system_error != 0 && system_error != EAGAIN ? system_error : ECONNRESET;
-        return -1;
-    default:
-        errno = EPROTO;
-        return -1;
-    }
-}
-
-static ssize_t read_some(Connection *connection, char *buffer)
-{
-    if (connection->tls == NULL)
-        return recv(connection->watch.fd, buffer, READ_BYTES, 0);
-    ERR_clear_error();
-    return as_system_result(connection->tls, SSL_read(connection->tls, buffer, READ_BYTES));
-}
-
-static ssize_t write_some(Connection *connection, const char *data, size_t length)
-{
-    if (connection->tls == NULL)
-        return send(connection->watch.fd, data, length, MSG_NOSIGNAL);
-    ERR_clear_error();
-    return as_system_result(connection->tls, SSL_write(connection->tls, data, (int)length));
-}
 
 /* Returns whether to go on once the socket has room. */
 static bool write_output(Connection *connection)
@@ -64,8 +24,8 @@ static bool write_output(Connection *connection)
             if (output->len == 0)
                 return false;
         }
-        ssize_t count =
-            write_some(connection, output->str + connection->written_bytes, output->len - connection->written_bytes);
+        ssize_t count = tls_write(connection->tls, connection->watch.fd, output->str + connection->written_bytes,
+                                  output->len - connection->written_bytes);
         if (count < 0 && errno == EAGAIN)
             return connection->tls == NULL || SSL_want_write(connection->tls);
         if (count <= 0) {
@@ -130,7 +90,7 @@ static bool read_input(Connection *connection)
     /* Answers on a shared connection may each have a TLS record of their own. Elsewhere one read takes them all. */
     unsigned reads = connection->tls != NULL && connection->protocol->multiplexes ? READS_PER_TURN : 1;
     for (; reads > 0; reads--) {
-        ssize_t count = read_some(connection, input);
+        ssize_t count = tls_read(connection->tls, connection->watch.fd, input, sizeof input);
         if (count < 0 && errno == EAGAIN)
             break;
         const char *fault =
@@ -165,8 +125,7 @@ static void begin_protocol(Connection *connection, const Protocol *protocol)
 static void shake_hands(Watch *watch, G_GNUC_UNUSED uint32_t events)
 {
     Connection *connection = (Connection *)watch;
-    ERR_clear_error();
-    ssize_t result = as_system_result(connection->tls, SSL_connect(connection->tls));
+    ssize_t result = tls_shake_hands(connection->tls);
     if (result < 0 && errno == EAGAIN)
         loop_watch(connection->pool->loop, watch, SSL_want_write(connection->tls) ? EPOLLOUT : EPOLLIN);
     else if (result <= 0)

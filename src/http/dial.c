@@ -1,9 +1,8 @@
 #include "http/dial.h"
 
-#include <curl/curl.h>
-#include <errno.h>
-#include <fcntl.h>
 #include <sys/epoll.h>
+
+#include "http/tcp.h"
 
 #define CROWD 64 /* libcurl takes some 30 KB for each dial, and gets slower with their number */
 
@@ -27,34 +26,17 @@ typedef struct {
     Dialer *dialer;
 } Socket;
 
-/* libcurl's detailed text is of no use here: it can quote a proxy's URL, password and all. */
-static char *explain(CURL *easy, CURLcode code)
-{
-    long proxy_status = 0;
-    long os_error = 0;
-    curl_easy_getinfo(easy, CURLINFO_HTTP_CONNECTCODE, &proxy_status);
-    curl_easy_getinfo(easy, CURLINFO_OS_ERRNO, &os_error);
-    if (proxy_status != 0)
-        return g_strdup_printf("the proxy answered %ld", proxy_status);
-    return g_strdup(code == CURLE_COULDNT_CONNECT && os_error != 0 ? g_strerror((int)os_error)
-                                                                   : curl_easy_strerror(code));
-}
-
 static void finish(Dial *dial, CURLcode code)
 {
-    int fd = -1;
-    g_autofree char *reason = NULL;
-    if (code == CURLE_OK) {
-        curl_socket_t socket = CURL_SOCKET_BAD;
-        curl_easy_getinfo(dial->easy, CURLINFO_ACTIVESOCKET, &socket);
-        fd = fcntl(socket, F_DUPFD_CLOEXEC, 0);
-        reason = fd < 0 ? g_strdup(g_strerror(errno)) : NULL;
-    } else {
-        reason = explain(dial->easy, code);
-    }
+    const char *reason = NULL;
+    int fd = tcp_take_socket(dial->easy, code, &reason);
+    long proxy_status = 0;
+    curl_easy_getinfo(dial->easy, CURLINFO_HTTP_CONNECTCODE, &proxy_status);
+    g_autofree char *refusal =
+        code != CURLE_OK && proxy_status != 0 ? g_strdup_printf("the proxy answered %ld", proxy_status) : NULL;
     Dial ended = *dial;
     dial_cancel(dial);
-    ended.done(fd, reason, ended.data);
+    ended.done(fd, refusal != NULL ? refusal : reason, ended.data);
 }
 
 static void drive(Dialer *dialer, curl_socket_t fd, int events)
@@ -106,20 +88,11 @@ static int set_timer(G_GNUC_UNUSED CURLM *multi, long wait_ms, void *data)
     return 0;
 }
 
-static void *start_curl(G_GNUC_UNUSED void *unused)
-{
-    curl_global_init(CURL_GLOBAL_DEFAULT);
-    return NULL;
-}
-
 Dialer *dialer_new(HttpLoop *loop)
 {
-    static GOnce once = G_ONCE_INIT;
-    g_once(&once, start_curl, NULL);
-
     Dialer *dialer = g_new(Dialer, 1);
     *dialer =
-        (Dialer){loop, curl_multi_init(), g_hash_table_new_full(g_int_hash, g_int_equal, NULL, retire_socket), NEVER};
+        (Dialer){loop, tcp_multi_new(), g_hash_table_new_full(g_int_hash, g_int_equal, NULL, retire_socket), NEVER};
     curl_multi_setopt(dialer->multi, CURLMOPT_SOCKETFUNCTION, set_socket);
     curl_multi_setopt(dialer->multi, CURLMOPT_SOCKETDATA, dialer);
     curl_multi_setopt(dialer->multi, CURLMOPT_TIMERFUNCTION, set_timer);
@@ -150,19 +123,8 @@ void dialer_attend(Dialer *dialer)
 Dial *dial_start(Dialer *dialer, const HttpTarget *target, DialDone done, void *data)
 {
     Dial *dial = g_new(Dial, 1);
-    *dial = (Dial){dialer, curl_easy_init(), done, data};
+    *dial = (Dial){dialer, tcp_start(dialer->multi, target->address, target->proxy, dial), done, data};
     dialer->dials++;
-    curl_easy_setopt(dial->easy, CURLOPT_PRIVATE, dial);
-    curl_easy_setopt(dial->easy, CURLOPT_URL, target->address);
-    curl_easy_setopt(dial->easy, CURLOPT_CONNECT_ONLY, 1L);
-    curl_easy_setopt(dial->easy, CURLOPT_PROXY, target->proxy);
-    curl_easy_setopt(dial->easy, CURLOPT_HTTPPROXYTUNNEL, 1L);
-    curl_easy_setopt(dial->easy, CURLOPT_TCP_KEEPALIVE, 1L);
-    curl_easy_setopt(dial->easy, CURLOPT_NOSIGNAL, 1L);
-    /* Otherwise cancelling waits for the name lookup, and every other request with it. */
-    curl_easy_setopt(dial->easy, CURLOPT_QUICK_EXIT, 1L);
-    if (curl_multi_add_handle(dialer->multi, dial->easy) != CURLM_OK)
-        g_error("out of memory while connecting");
     return dial;
 }
 

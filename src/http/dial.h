@@ -1,4 +1,4 @@
-/* Makes TCP connections without blocking. libcurl looks up names, tries their addresses and speaks to proxies. */
+/* Makes a loop's TCP connections, without blocking. */
 #pragma once
 
 #include "http/internal.h"

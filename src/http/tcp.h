@@ -1,8 +1,20 @@
-/* TCP connections for a thread that may wait, such as a broker's. */
+/* TCP connections through libcurl, which looks up names, tries their addresses and speaks to proxies. */
 #pragma once
 
+#include <curl/curl.h>
 #include <stdbool.h>
 #include <stdint.h>
+
+CURLM *tcp_multi_new(void);
+
+/* Adds a handle that only connects to the URL's host. `proxy` is empty for none; `data` is its CURLINFO_PRIVATE. */
+CURL *tcp_start(CURLM *multi, const char *url, const char *proxy, void *data);
+
+/* Why such a handle failed, as static text. */
+const char *tcp_explain(CURL *easy, CURLcode code);
+
+/* Once it has ended: a non-blocking socket that outlives it, or -1 and a static reason. */
+int tcp_take_socket(CURL *easy, CURLcode code, const char **reason);
 
 /* How long to wait. */
 typedef struct {
@@ -14,8 +26,5 @@ typedef struct {
 
 bool patience_lasts(const Patience *patience);
 
-/*
- * Looks up the host, which is a name or an address, and tries its addresses, with no proxy. Returns a non-blocking
- * socket, or -1 and a static reason.
- */
+/* All of the above with no proxy, for a thread that has nothing else to do meanwhile. */
 int tcp_connect(const char *host, int port, const Patience *patience, const char **reason);

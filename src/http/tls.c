@@ -5,6 +5,7 @@
 #include <openssl/x509v3.h>
 #include <signal.h>
 #include <string.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
 #include "core/error.h"
@@ -96,6 +97,49 @@ SSL *tls_begin(SSL_CTX *context, const char *host, int fd)
     if (!g_hostname_is_ip_address(host))
         SSL_set_tlsext_host_name(tls, host);
     return tls;
+}
+
+static ssize_t as_system_result(SSL *tls, int result)
+{
+    if (result > 0)
+        return result;
+    int system_error = errno;
+    switch (SSL_get_error(tls, result)) {
+    case SSL_ERROR_ZERO_RETURN:
+        return 0;
+    case SSL_ERROR_WANT_READ:
+    case SSL_ERROR_WANT_WRITE:
+        errno = EAGAIN;
+        return -1;
+    case SSL_ERROR_SYSCALL:
+        errno = system_error != 0 && system_error != EAGAIN ? system_error : ECONNRESET;
+        return -1;
+    default:
+        errno = EPROTO;
+        return -1;
+    }
+}
+
+ssize_t tls_shake_hands(SSL *tls)
+{
+    ERR_clear_error();
+    return as_system_result(tls, SSL_connect(tls));
+}
+
+ssize_t tls_read(SSL *tls, int fd, char *buffer, size_t size)
+{
+    if (tls == NULL)
+        return recv(fd, buffer, size, 0);
+    ERR_clear_error();
+    return as_system_result(tls, SSL_read(tls, buffer, (int)size));
+}
+
+ssize_t tls_write(SSL *tls, int fd, const char *data, size_t length)
+{
+    if (tls == NULL)
+        return send(fd, data, length, MSG_NOSIGNAL);
+    ERR_clear_error();
+    return as_system_result(tls, SSL_write(tls, data, (int)length));
 }
 
 bool tls_chose_http2(const SSL *tls)

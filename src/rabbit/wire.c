@@ -1,10 +1,8 @@
 #include "rabbit/wire.h"
 
 #include <errno.h>
-#include <openssl/err.h>
 #include <poll.h>
 #include <string.h>
-#include <sys/socket.h>
 #include <unistd.h>
 
 #include "http/tls.h"
@@ -127,32 +125,25 @@ static bool lose(const char *reason, GError **error)
 /* For a read or write that moved nothing: sets the event to wait for, or fails. */
 static bool explain_stall(const Wire *wire, ssize_t result, short *event, GError **error)
 {
-    int os_error = result == 0 ? 0 : errno;
-    int tls_error = wire->tls != NULL ? SSL_get_error(wire->tls, (int)result) : SSL_ERROR_SYSCALL;
-    if (tls_error == SSL_ERROR_WANT_READ || tls_error == SSL_ERROR_WANT_WRITE) {
-        *event = tls_error == SSL_ERROR_WANT_READ ? POLLIN : POLLOUT;
-        return true;
-    }
-    if (tls_error == SSL_ERROR_SSL) {
+    if (result == 0)
+        return lose("closed by the broker", error);
+    if (errno == EPROTO && wire->tls != NULL) {
         const char *reason = tls_explain(wire->tls);
         return outbox_fail(error, OUTBOX_ERROR_FAILED, "TLS failed: %s", reason != NULL ? reason : "no reason given");
     }
-    if (tls_error == SSL_ERROR_ZERO_RETURN || os_error == 0)
-        return lose("closed by the broker", error);
-    return os_error == EAGAIN || os_error == EINTR || lose(g_strerror(os_error), error);
+    if (errno != EAGAIN)
+        return lose(g_strerror(errno), error);
+    if (wire->tls != NULL)
+        *event = SSL_want_write(wire->tls) ? POLLOUT : POLLIN;
+    return true;
 }
 
 static bool write_some(Wire *wire, GError **error)
 {
     wire->write_event = POLLOUT;
     while (wire->written < wire->output->len) {
-        const char *data = wire->output->str + wire->written;
-        size_t length = wire->output->len - wire->written;
-        if (wire->tls != NULL)
-            ERR_clear_error();
-        errno = 0;
         ssize_t count =
-            wire->tls != NULL ? SSL_write(wire->tls, data, (int)length) : send(wire->fd, data, length, MSG_NOSIGNAL);
+            tls_write(wire->tls, wire->fd, wire->output->str + wire->written, wire->output->len - wire->written);
         if (count <= 0)
             return explain_stall(wire, count, &wire->write_event, error);
         wire->written += (size_t)count;
@@ -172,11 +163,7 @@ static bool write_some(Wire *wire, GError **error)
 static bool read_some(Wire *wire, GError **error)
 {
     wire->read_event = POLLIN;
-    if (wire->tls != NULL)
-        ERR_clear_error();
-    errno = 0;
-    ssize_t count =
-        wire->tls != NULL ? SSL_read(wire->tls, wire->input, READ_BYTES) : recv(wire->fd, wire->input, READ_BYTES, 0);
+    ssize_t count = tls_read(wire->tls, wire->fd, wire->input, READ_BYTES);
     if (count <= 0)
         return explain_stall(wire, count, &wire->read_event, error);
     wire->unread = (amqp_bytes_t){(size_t)count, wire->input};

@@ -1,7 +1,7 @@
 /* libcurl looks up names, connects and does TLS, all without blocking. It speaks no HTTP here. */
 #include "sink/rocketmq/links.h"
 
-#include <curl/curl.h>
+#include "http/tcp.h"
 
 #define IDLE_LIFE_US MINUTE /* servers close a connection after two, and a request could cross that */
 #define READ_BYTES (64 * KIB)
@@ -36,9 +36,8 @@ struct RocketLinks {
 
 RocketLinks *rocket_links_new(const RocketSinkConfig *config)
 {
-    curl_global_init(CURL_GLOBAL_DEFAULT);
     RocketLinks *links = g_new(RocketLinks, 1);
-    *links = (RocketLinks){config, curl_multi_init(), g_ptr_array_new()};
+    *links = (RocketLinks){config, tcp_multi_new(), g_ptr_array_new()};
     return links;
 }
 
@@ -62,22 +61,15 @@ static Link *link_to(RocketLinks *links, const char *address)
             return link;
     }
     Link *link = g_new(Link, 1);
-    *link = (Link){g_strdup(address), curl_easy_init(), CURL_SOCKET_BAD, .input = g_string_new(NULL)};
     g_autofree char *url = g_strconcat(links->config->tls ? "https://" : "http://", address, NULL);
-    curl_easy_setopt(link->easy, CURLOPT_PRIVATE, link);
-    curl_easy_setopt(link->easy, CURLOPT_URL, url);
-    curl_easy_setopt(link->easy, CURLOPT_CONNECT_ONLY, 1L);
-    curl_easy_setopt(link->easy, CURLOPT_PROXY, "");
-    curl_easy_setopt(link->easy, CURLOPT_NOSIGNAL, 1L);
-    curl_easy_setopt(link->easy, CURLOPT_QUICK_EXIT, 1L); /* or giving up would wait for the name lookup */
+    *link =
+        (Link){g_strdup(address), tcp_start(links->multi, url, "", link), CURL_SOCKET_BAD, .input = g_string_new(NULL)};
     curl_easy_setopt(link->easy, CURLOPT_SSL_ENABLE_ALPN, 0L);
     curl_easy_setopt(link->easy, CURLOPT_SSLVERSION, (long)CURL_SSLVERSION_TLSv1_2);
     if (links->config->ca_file != NULL) {
         curl_easy_setopt(link->easy, CURLOPT_CAINFO, links->config->ca_file);
         curl_easy_setopt(link->easy, CURLOPT_CAPATH, NULL);
     }
-    if (curl_multi_add_handle(links->multi, link->easy) != CURLM_OK)
-        g_error("out of memory while connecting");
     g_ptr_array_add(links->all, link);
     return link;
 }
@@ -118,16 +110,13 @@ static void finish_connecting(RocketLinks *links)
     curl_multi_perform(links->multi, &count);
     for (CURLMsg *message; (message = curl_multi_info_read(links->multi, &count)) != NULL;) {
         char *private = NULL;
-        long os_error = 0;
         curl_easy_getinfo(message->easy_handle, CURLINFO_PRIVATE, &private);
-        curl_easy_getinfo(message->easy_handle, CURLINFO_OS_ERRNO, &os_error);
         Link *link = (Link *)private;
         CURLcode code = message->data.result;
         if (code == CURLE_OK)
             curl_easy_getinfo(link->easy, CURLINFO_ACTIVESOCKET, &link->fd);
         if (link->fd == CURL_SOCKET_BAD)
-            fail(link, "cannot connect",
-                 code == CURLE_COULDNT_CONNECT && os_error != 0 ? g_strerror((int)os_error) : curl_easy_strerror(code));
+            fail(link, "cannot connect", tcp_explain(link->easy, code));
     }
 }
 
