@@ -6,12 +6,11 @@
  * Prints "started", and then the transfers made, those aborted, and the median and 99th percentile of a call in µs.
  */
 #include <curl/curl.h>
-#include <glib.h>
 #include <libpq-fe.h>
 #include <stdbool.h>
-#include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
+
+#include "clients.h"
 
 typedef struct Client Client;
 
@@ -30,12 +29,10 @@ typedef struct {
 struct Client {
     const Way *way;
     int accounts;
-    int64_t end_us;
     PGconn *db;
     CURL *http;
     struct curl_slist *headers;
     GString *answer;
-    GThread *thread;
     GArray *waits_us;
     int64_t made;
 };
@@ -159,20 +156,17 @@ static void close_client(Client *client)
     g_array_unref(client->waits_us);
 }
 
-static void *work(void *data)
+static void work(void *data, GRand *random)
 {
     Client *client = data;
-    g_autoptr(GRand) random = g_rand_new();
-    for (int64_t began_us = 0; (began_us = g_get_monotonic_time()) < client->end_us;) {
-        Transfer transfer;
-        g_snprintf(transfer.serial, sizeof transfer.serial, "%" G_GINT64_FORMAT "-%08x", began_us, g_rand_int(random));
-        g_snprintf(transfer.user_id, sizeof transfer.user_id, "%d", g_rand_int_range(random, 0, client->accounts));
-        g_snprintf(transfer.payload, sizeof transfer.payload, "{\"user_id\":%s,\"cents\":1}", transfer.user_id);
-        client->made += client->way->transfer(client, &transfer);
-        int64_t wait_us = g_get_monotonic_time() - began_us;
-        g_array_append_val(client->waits_us, wait_us);
-    }
-    return NULL;
+    int64_t began_us = g_get_monotonic_time();
+    Transfer transfer;
+    g_snprintf(transfer.serial, sizeof transfer.serial, "%" G_GINT64_FORMAT "-%08x", began_us, g_rand_int(random));
+    g_snprintf(transfer.user_id, sizeof transfer.user_id, "%d", g_rand_int_range(random, 0, client->accounts));
+    g_snprintf(transfer.payload, sizeof transfer.payload, "{\"user_id\":%s,\"cents\":1}", transfer.user_id);
+    client->made += client->way->transfer(client, &transfer);
+    int64_t wait_us = g_get_monotonic_time() - began_us;
+    g_array_append_val(client->waits_us, wait_us);
 }
 
 static int compare_waits(const void *left, const void *right)
@@ -197,15 +191,10 @@ int main(int argc, char **argv)
 
     puts("started");
     (void)fflush(stdout);
-    int64_t end_us = g_get_monotonic_time() + strtol(argv[4], NULL, 10) * 1000;
-    for (size_t i = 0; i < count; i++) {
-        clients[i].end_us = end_us;
-        clients[i].thread = g_thread_new("client", work, &clients[i]);
-    }
+    clients_run(clients, count, sizeof *clients, work, argv[4]);
     g_autoptr(GArray) waits = g_array_new(false, false, sizeof(int64_t));
     int64_t made = 0;
     for (size_t i = 0; i < count; i++) {
-        g_thread_join(clients[i].thread);
         g_array_append_vals(waits, clients[i].waits_us->data, clients[i].waits_us->len);
         made += clients[i].made;
         close_client(&clients[i]);

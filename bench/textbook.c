@@ -5,14 +5,12 @@
  * Usage: textbook postgres|mysql PORT USER PASSWORD DATABASE CLIENTS ACCOUNTS MILLISECONDS
  * Prints the number of transfers and the seconds that they took.
  */
-#include <glib.h>
 #include <libpq-fe.h>
 #include <mysql.h>
 #include <stdbool.h>
-#include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
+#include "clients.h"
 #include "sql/client_statements.h"
 
 #define HOST "127.0.0.1"
@@ -22,7 +20,6 @@
 typedef struct {
     const char *port, *user, *password, *database;
     int accounts;
-    int64_t end_us;
 } Options;
 
 typedef struct {
@@ -30,8 +27,6 @@ typedef struct {
     PGconn *postgres;
     MYSQL *mysql;
     MYSQL_STMT *claim, *credit;
-    GThread *thread;
-    int64_t transfers;
 } Client;
 
 typedef struct {
@@ -116,23 +111,19 @@ static void my_apply(const Client *client, Transfer *transfer)
     require(mysql_commit(client->mysql) == 0, mysql_error(client->mysql));
 }
 
-static void *consume(void *data)
+static void consume(void *data, GRand *random)
 {
-    Client *client = data;
-    g_autoptr(GRand) random = g_rand_new();
-    for (; g_get_monotonic_time() < client->options->end_us; client->transfers++) {
-        /* The key rises with time, as a message id does, and random bytes stand in for the hash. */
-        Transfer transfer = {.account = g_rand_int_range(random, 0, client->options->accounts)};
-        g_snprintf(transfer.key, sizeof transfer.key, "%018" G_GINT64_MODIFIER "x%018x", g_get_real_time(),
-                   g_rand_int(random));
-        for (size_t i = 0; i < OUTBOX_INBOX_HASH_BYTES; i++)
-            transfer.payload_hash[i] = (char)g_rand_int(random);
-        if (client->postgres != NULL)
-            postgres_apply(client, &transfer);
-        else
-            my_apply(client, &transfer);
-    }
-    return NULL;
+    const Client *client = data;
+    /* The key rises with time, as a message id does, and random bytes stand in for the hash. */
+    Transfer transfer = {.account = g_rand_int_range(random, 0, client->options->accounts)};
+    g_snprintf(transfer.key, sizeof transfer.key, "%018" G_GINT64_MODIFIER "x%018x", g_get_real_time(),
+               g_rand_int(random));
+    for (size_t i = 0; i < OUTBOX_INBOX_HASH_BYTES; i++)
+        transfer.payload_hash[i] = (char)g_rand_int(random);
+    if (client->postgres != NULL)
+        postgres_apply(client, &transfer);
+    else
+        my_apply(client, &transfer);
 }
 
 int main(int argc, char **argv)
@@ -145,16 +136,6 @@ int main(int argc, char **argv)
         clients[i].options = &options;
         (g_str_equal(argv[1], "postgres") ? postgres_open : my_open)(&clients[i]);
     }
-
-    int64_t start_us = g_get_monotonic_time();
-    options.end_us = start_us + strtol(argv[8], NULL, 10) * 1000;
-    for (size_t i = 0; i < count; i++)
-        clients[i].thread = g_thread_new("client", consume, &clients[i]);
-    int64_t transfers = 0;
-    for (size_t i = 0; i < count; i++) {
-        g_thread_join(clients[i].thread);
-        transfers += clients[i].transfers;
-    }
-    printf("%" G_GINT64_FORMAT " %f\n", transfers, (double)(g_get_monotonic_time() - start_us) / G_USEC_PER_SEC);
+    tally_print(clients_run(clients, count, sizeof *clients, consume, argv[8]));
     return 0;
 }
