@@ -4,8 +4,6 @@
 #include "core/encoding.h"
 #include "driver.h"
 
-#define YEAR_10000_US (INT64_C(253402300800) * SECOND)
-
 typedef struct {
     size_t length; /* past the limit, it only counts */
     char text[MESSAGE_MAX_HEADERS_BYTES];

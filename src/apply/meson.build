@@ -7,6 +7,6 @@ apply_dep = declare_dependency(
     'scan.c',
     'token.c',
     'use.c',
-  'value.c',
+    'value.c',
     dependencies: store_dep),
   dependencies: store_dep)

@@ -5,8 +5,6 @@
 #include "apply/error.h"
 #include "core/json_syntax.h"
 
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
-
 static Bytes between_quotes(Bytes string)
 {
     return (Bytes){string.data + 1, string.length - 2};
@@ -64,22 +62,9 @@ static bool repeats_a_name(Bytes value)
     return has_twins(names);
 }
 
-static bool is_space(char byte)
-{
-    return byte == ' ' || byte == '\t' || byte == '\r' || byte == '\n';
-}
-
 bool payload_open(Bytes text, Bytes *root, GError **error)
 {
-    const char *start = text.data;
-    const char *end = text.data + text.length;
-    if (strncmp(start, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)) == 0)
-        start += strlen(BYTE_ORDER_MARK);
-    while (start < end && is_space(*start))
-        start++;
-    while (start < end && is_space(end[-1]))
-        end--;
-    *root = (Bytes){start, (size_t)(end - start)};
+    *root = json_trim(text);
     if (!json_is_one_value(*root))
         return apply_fail(error, APPLY_ERROR_PAYLOAD, "bad payload: it is not JSON in UTF-8, nested at most %d deep",
                           JSON_SYNTAX_MAX_DEPTH);

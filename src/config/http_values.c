@@ -48,14 +48,7 @@ bool read_headers(Reader *reader, const Node *node, void *field)
         return reader_fail(reader, node, "expected a map of headers\nhint: write {x-api-key: \"${API_KEY}\"}");
     if ((int64_t)node_count(node) / 2 > reader->setting->max)
         return reader_fail(reader, node, "more than %" G_GINT64_FORMAT " headers", reader->setting->max);
-    g_autoptr(GPtrArray) headers = g_ptr_array_new();
-    for (size_t i = 0; i < node_count(node); i += 2) {
-        if (!add_header(reader, node_child(node, i), node_child(node, i + 1), headers))
-            return false;
-    }
-    g_ptr_array_add(headers, NULL);
-    *(char ***)field = reader_own(reader, g_ptr_array_steal(headers, NULL), g_free);
-    return true;
+    return read_pairs(reader, node, add_header, field);
 }
 
 static bool add_secret(Reader *reader, const Node *node, void *secrets)

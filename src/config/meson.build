@@ -12,6 +12,7 @@ config_dep = declare_dependency(
     'reader.c',
     'reference.c',
     'settings.c',
+    'settings_alerts.c',
     'settings_api.c',
     'settings_doctor.c',
     'settings_half.c',
@@ -20,6 +21,7 @@ config_dep = declare_dependency(
     'settings_transactions.c',
     'settings_rabbitmq.c',
     'settings_rocketmq.c',
+    'settings_routes.c',
     'values.c',
     dependencies: config_deps),
   dependencies: config_deps)

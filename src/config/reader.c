@@ -29,15 +29,14 @@ bool reader_fail(Reader *reader, const Node *node, const char *format, ...)
 
 bool reader_check_name(Reader *reader, const Node *node, const char *name)
 {
-    size_t length = strspn(name, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "_-.");
-    return (length > 0 && length <= NAME_MAX_BYTES && name[length] == '\0') ||
+    return text_consists_of(name, LETTERS_AND_DIGITS "_-.", NAME_MAX_BYTES) ||
            reader_fail(reader, node, "not a valid name\nhint: use 1 to 64 ASCII letters, digits, '_', '-' and '.'");
 }
 
 /* Appends the variable whose name starts at *text, and moves past its closing brace. */
 static bool append_variable(Reader *reader, const Node *node, const char **text, GString *value)
 {
-    size_t length = strspn(*text, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "_");
+    size_t length = strspn(*text, LETTERS_AND_DIGITS "_");
     if (length == 0 || (*text)[length] != '}')
         return reader_fail(reader, node,
                            "${ is not followed by a name and }\n"

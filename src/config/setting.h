@@ -1,4 +1,4 @@
-/* How settings are declared (settings.c) and read (reader.c). The kinds of value are in values.c. */
+/* How settings are declared (settings*.c) and read (reader.c). The kinds of value are in values.c. */
 #pragma once
 
 #include "config/config.h"

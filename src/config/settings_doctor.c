@@ -18,12 +18,8 @@ const Section DOCTOR_SECTION = {DOCTOR_SETTINGS};
 static bool finish_reconcile(Reader *reader, const Node *node, void *target)
 {
     ReconcileConfig *reconcile = target;
-    const GPtrArray *databases = reader->config->databases;
-    if (reconcile->database == NULL && databases->len > 1)
-        return reader_fail(reader, node,
-                           "\"database\" is missing\nhint: with several databases, name the one that has the rows");
-    if (reconcile->database == NULL)
-        reconcile->database = ((DatabaseConfig *)databases->pdata[0])->name;
+    if (!default_database(reader, node, "database", "the one that has the rows", &reconcile->database))
+        return false;
     int64_t unseen_us = reconcile->grace_us + (reconcile->every_us == NEVER ? 0 : reconcile->every_us);
     return reconcile->window_us > unseen_us ||
            reader_fail(reader, node,

@@ -1,17 +1,10 @@
 #include "config/brokers.h"
-#include "config/values.h"
+#include "config/settings.h"
 
 static bool finish_feed(Reader *reader, const Node *node, void *target)
 {
-    FeedConfig *feed = target;
-    if (!reader_check_one_kind(reader, &FEED_SECTION, node, "a feed", "give each source a feed of its own"))
-        return false;
-    const GPtrArray *databases = reader->config->databases;
-    if (feed->into == NULL && databases->len > 1)
-        return reader_fail(reader, node, "\"into\" is missing\nhint: with several databases, name the feed's own");
-    if (feed->into == NULL)
-        feed->into = ((const DatabaseConfig *)databases->pdata[0])->name;
-    return true;
+    return reader_check_one_kind(reader, &FEED_SECTION, node, "a feed", "give each source a feed of its own") &&
+           default_database(reader, node, "into", "the feed's own", &((FeedConfig *)target)->into);
 }
 
 static const Setting FEED_SETTINGS[] = {

@@ -1,18 +1,12 @@
 /* The settings of half messages. */
 #include "config/settings.h"
 
-static bool finish_callee(Reader *reader, const Node *node, void *callee)
-{
-    return check_endpoint(reader, node, &((CalleeConfig *)callee)->endpoint);
-}
-
 static const Setting CALLEE_SETTINGS[] = {
     ENDPOINT_SETTINGS(CalleeConfig),
-    {"secret", read_secrets, offsetof(CalleeConfig, secrets), "[]",
-     .doc = "A Standard Webhooks signing key, or a list of them, as for a route."},
+    SECRET_SETTING(CalleeConfig),
     {0},
 };
-const Section CALLEE_SECTION = {CALLEE_SETTINGS, sizeof(CalleeConfig), finish_callee};
+static const Section CALLEE = {CALLEE_SETTINGS, sizeof(CalleeConfig), finish_endpoint};
 
 static bool finish_check(Reader *reader, const Node *node, void *target)
 {
@@ -24,7 +18,7 @@ static bool finish_check(Reader *reader, const Node *node, void *target)
 }
 
 static const Setting CHECK_SETTINGS[] = {
-    {"http", read_section, offsetof(HalfCheckConfig, http), .section = &CALLEE_SECTION,
+    {"http", read_section, offsetof(HalfCheckConfig, http), .section = &CALLEE,
      .doc = "The service to ask how the business transaction ended."},
     {"database", read_database_names, offsetof(HalfCheckConfig, databases),
      .doc = "In place of `http`: the database whose `outbox_decision` tells, or a list, of which each reserve call "
@@ -35,14 +29,7 @@ static const Section CHECK = {CHECK_SETTINGS, sizeof(HalfCheckConfig), finish_ch
 
 static bool finish_half(Reader *reader, const Node *node, void *target)
 {
-    HalfConfig *half = target;
-    const GPtrArray *databases = reader->config->databases;
-    if (half->database == NULL && databases->len > 1)
-        return reader_fail(reader, node,
-                           "\"database\" is missing\nhint: with several databases, name the one that keeps them");
-    if (half->database == NULL)
-        half->database = ((const DatabaseConfig *)databases->pdata[0])->name;
-    return true;
+    return default_database(reader, node, "database", "the one that keeps them", &((HalfConfig *)target)->database);
 }
 
 static const Setting HALF_SETTINGS[] = {

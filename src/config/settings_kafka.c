@@ -3,14 +3,14 @@
 #include "config/brokers.h"
 #include "config/kafka.h"
 #include "config/values.h"
+#include "core/text.h"
 
 #define TOPIC_MAX_LENGTH 249
-#define NAME_CHARACTERS G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "._-"
+#define NAME_CHARACTERS LETTERS_AND_DIGITS "._-"
 
 static bool kafka_topic_is_valid(const char *name)
 {
-    size_t length = strspn(name, NAME_CHARACTERS);
-    return length > 0 && length <= TOPIC_MAX_LENGTH && name[length] == '\0' && strcmp(name, ".") != 0 &&
+    return text_consists_of(name, NAME_CHARACTERS, TOPIC_MAX_LENGTH) && strcmp(name, ".") != 0 &&
            strcmp(name, "..") != 0;
 }
 
@@ -126,14 +126,7 @@ static bool read_properties(Reader *reader, const Node *node, void *field)
 {
     if (node->kind != NODE_MAP && !node_is_null(node))
         return reader_fail(reader, node, "expected a map of properties\nhint: write {security.protocol: ssl}");
-    g_autoptr(GPtrArray) properties = g_ptr_array_new();
-    for (size_t i = 0; i < node_count(node); i += 2) {
-        if (!add_property(reader, node_child(node, i), node_child(node, i + 1), properties))
-            return false;
-    }
-    g_ptr_array_add(properties, NULL);
-    *(char ***)field = reader_own(reader, g_ptr_array_steal(properties, NULL), g_free);
-    return true;
+    return read_pairs(reader, node, add_property, field);
 }
 
 // clang-format off

@@ -2,7 +2,7 @@
 
 #include "config/brokers.h"
 #include "config/rabbitmq.h"
-#include "config/values.h"
+#include "config/settings.h"
 
 #define PLAIN_PORT 5672
 #define TLS_PORT 5671
@@ -65,50 +65,41 @@ static bool read_exchange(Reader *reader, const Node *node, void *field)
 }
 
 /* Both sections start with their endpoint. */
-static bool finish_endpoint(Reader *reader, const Node *node, void *target)
+static bool finish_broker(Reader *reader, const Node *node, void *target)
 {
     RabbitEndpoint *endpoint = target;
-    if (endpoint->key_file != NULL && endpoint->cert_file == NULL)
-        return reader_fail(reader, node_member(node, "key_file"), "key_file needs cert_file");
-    if (!endpoint->uses_tls && (endpoint->ca_file != NULL || endpoint->cert_file != NULL))
-        return reader_fail(reader, node_member(node, "url"),
-                           "certificates are set, but the URL does not use TLS\nhint: start it with amqps://");
     if (endpoint->user == NULL && endpoint->cert_file == NULL)
         endpoint->user = endpoint->password = own_text(reader, "guest");
-    return true;
+    return check_certificates(reader, node, "amqps", endpoint->uses_tls);
 }
 
 // clang-format off
-#define ENDPOINT_SETTINGS(timeout_doc) \
+#define BROKER_SETTINGS(Type, timeout_doc) \
     {"url", read_url, 0, .required = true, \
      .doc = "`amqps://user:password@host:port/vhost`, or `amqp://` for no TLS."}, \
     {"timeout", read_duration, offsetof(RabbitEndpoint, timeout_us), "15s", .min = 100 * MILLISECOND, .max = HOUR, \
      .doc = (timeout_doc)}, \
     {"heartbeat", read_duration, offsetof(RabbitEndpoint, heartbeat_us), "10s", .min = SECOND, .max = HOUR, \
      .doc = "A connection is given up after twice this long in silence. The broker's value holds if it is lower."}, \
-    {"ca_file", read_path, offsetof(RabbitEndpoint, ca_file), \
-     .doc = "PEM certificates to trust in place of the system's."}, \
-    {"cert_file", read_path, offsetof(RabbitEndpoint, cert_file), \
-     .doc = "A PEM client certificate. It is also the login if the URL has no user."}, \
-    {"key_file", read_path, offsetof(RabbitEndpoint, key_file), .doc = "Its private key, unless `cert_file` holds it."}
+    CERTIFICATE_SETTINGS(Type, "A PEM client certificate. It is also the login if the URL has no user.")
 // clang-format on
 
 static const Setting SINK_SETTINGS[] = {
-    ENDPOINT_SETTINGS("How long a message may wait for its confirm, connecting included."),
+    BROKER_SETTINGS(RabbitSinkConfig, "How long a message may wait for its confirm, connecting included."),
     {"exchange", read_exchange, offsetof(RabbitSinkConfig, exchange), .required = true,
      .doc = "The exchange to publish to, which must exist. `\"\"` is the default exchange."},
     {"routing_key", read_short_text, offsetof(RabbitSinkConfig, routing_key),
      .doc = "One routing key for every message. By default each has its topic."},
     {0},
 };
-const Section RABBITMQ_SINK_SECTION = {SINK_SETTINGS, sizeof(RabbitSinkConfig), finish_endpoint};
+const Section RABBITMQ_SINK_SECTION = {SINK_SETTINGS, sizeof(RabbitSinkConfig), finish_broker};
 
 static const Setting FEED_SETTINGS[] = {
-    ENDPOINT_SETTINGS("How long connecting may take."),
+    BROKER_SETTINGS(RabbitFeedConfig, "How long connecting may take."),
     {"queue", read_short_text, offsetof(RabbitFeedConfig, queue), .required = true,
      .doc = "The queue to consume, which must exist."},
     {"key_header", read_short_text, offsetof(RabbitFeedConfig, key_header), "cloudEvents_subject",
      .doc = "The header that becomes `msg_key`."},
     {0},
 };
-const Section RABBITMQ_FEED_SECTION = {FEED_SETTINGS, sizeof(RabbitFeedConfig), finish_endpoint};
+const Section RABBITMQ_FEED_SECTION = {FEED_SETTINGS, sizeof(RabbitFeedConfig), finish_broker};

@@ -3,21 +3,15 @@
 #include "config/brokers.h"
 #include "config/rocketmq.h"
 #include "config/values.h"
+#include "core/text.h"
 
 #define NAME_MAX_LENGTH 127
 #define HOST_MAX_LENGTH 253
-#define LETTERS_AND_DIGITS G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS
 #define NAME_SERVER_PORT ":9876"
-
-static bool consists_of(const char *text, const char *characters, size_t max_length)
-{
-    size_t length = strspn(text, characters);
-    return length > 0 && length <= max_length && text[length] == '\0';
-}
 
 bool rocket_name_is_valid(const char *name)
 {
-    return consists_of(name, LETTERS_AND_DIGITS "_-|%", NAME_MAX_LENGTH);
+    return text_consists_of(name, LETTERS_AND_DIGITS "_-|%", NAME_MAX_LENGTH);
 }
 
 char *rocket_address_parse(const char *text)
@@ -28,9 +22,9 @@ char *rocket_address_parse(const char *text)
         return NULL;
     bool bracketed = text[0] == '[' && colon[-1] == ']';
     g_autofree char *host = g_strndup(text + bracketed, (size_t)(colon - text) - (bracketed ? 2 : 0));
-    if (strchr(host, ':') != NULL && consists_of(host, G_CSET_DIGITS "abcdefABCDEF:.", HOST_MAX_LENGTH))
+    if (strchr(host, ':') != NULL && text_consists_of(host, G_CSET_DIGITS "abcdefABCDEF:.", HOST_MAX_LENGTH))
         return g_strdup_printf("[%s]:%u", host, (unsigned)port);
-    bool is_name = consists_of(host, LETTERS_AND_DIGITS "._-", HOST_MAX_LENGTH);
+    bool is_name = text_consists_of(host, LETTERS_AND_DIGITS "._-", HOST_MAX_LENGTH);
     return is_name ? g_strdup_printf("%s:%u", host, (unsigned)port) : NULL;
 }
 

@@ -3,21 +3,15 @@
 #include "config/transactions.h"
 #include "core/twophase.h"
 
-static bool finish_service(Reader *reader, const Node *node, void *service)
-{
-    return check_endpoint(reader, node, &((ServiceBranchConfig *)service)->endpoint);
-}
-
 static const Setting SERVICE_SETTINGS[] = {
     ENDPOINT_SETTINGS(ServiceBranchConfig),
-    {"secret", read_secrets, offsetof(ServiceBranchConfig, secrets), "[]",
-     .doc = "A Standard Webhooks signing key, or a list of them, as for a route."},
+    SECRET_SETTING(ServiceBranchConfig),
     {"name", read_name, offsetof(ServiceBranchConfig, name),
      .doc =
          "What the log knows the service by. Without it, the URL must not change while a transaction is unfinished."},
     {0},
 };
-static const Section SERVICE = {SERVICE_SETTINGS, sizeof(ServiceBranchConfig), finish_service};
+static const Section SERVICE = {SERVICE_SETTINGS, sizeof(ServiceBranchConfig), finish_endpoint};
 
 static bool finish_branch(Reader *reader, const Node *node, void *target)
 {

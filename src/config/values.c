@@ -145,6 +145,18 @@ bool read_texts(Reader *reader, const Node *node, ReadValue add, void *field)
     return true;
 }
 
+bool read_pairs(Reader *reader, const Node *map, AddPair add, void *field)
+{
+    g_autoptr(GPtrArray) pairs = g_ptr_array_new();
+    for (size_t i = 0; i < node_count(map); i += 2) {
+        if (!add(reader, node_child(map, i), node_child(map, i + 1), pairs))
+            return false;
+    }
+    g_ptr_array_add(pairs, NULL);
+    *(char ***)field = reader_own(reader, g_ptr_array_steal(pairs, NULL), g_free);
+    return true;
+}
+
 bool read_database_name(Reader *reader, const Node *node, void *field)
 {
     const char *name = *(char **)field = reader_text(reader, node);

@@ -22,6 +22,10 @@ bool read_start(Reader *reader, const Node *node, void *field);          /* int6
 /* A list that is not empty, into a char **. `add` puts one item's text in a GPtrArray. */
 bool read_texts(Reader *reader, const Node *node, ReadValue add, void *field);
 
+/* A map, into a char ** of name, value, ... */
+typedef bool (*AddPair)(Reader *reader, const Node *key, const Node *value, GPtrArray *pairs);
+bool read_pairs(Reader *reader, const Node *map, AddPair add, void *field);
+
 /* In http_values.c. */
 bool read_http_url(Reader *reader, const Node *node, void *field);     /* char * */
 bool read_headers(Reader *reader, const Node *node, void *field);      /* char ** */

@@ -4,12 +4,13 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "core/text.h"
+
 #define PREFIX "outboxd:"
 
 bool txn_id_is_valid(const char *id)
 {
-    size_t length = strspn(id, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "_-.:");
-    return length > 0 && length <= TXN_ID_MAX_BYTES && id[length] == '\0';
+    return text_consists_of(id, LETTERS_AND_DIGITS "_-.:", TXN_ID_MAX_BYTES);
 }
 
 void branch_name_format(BranchName name, char text[BRANCH_NAME_SIZE])

@@ -1,6 +1,12 @@
 #include "core/text.h"
 
-#include <glib.h>
+#include <string.h>
+
+bool text_consists_of(const char *text, const char *characters, size_t max_bytes)
+{
+    size_t length = strspn(text, characters);
+    return length > 0 && length <= max_bytes && text[length] == '\0';
+}
 
 bool text_disturbs_display(uint32_t character)
 {

@@ -8,6 +8,11 @@
 
 #include "core/encoding.h"
 
+#define LETTERS_AND_DIGITS G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS
+
+/* True for 1 to max_bytes of those characters. */
+bool text_consists_of(const char *text, const char *characters, size_t max_bytes);
+
 /* True for a character that moves a terminal's cursor, breaks a line or reverses the text after it. */
 bool text_disturbs_display(uint32_t character);
 

@@ -74,8 +74,7 @@ char *duration_format(int64_t duration_us)
 
 static bool time_is_in_range(int64_t time_us)
 {
-    const int64_t year_10000_us = 253402300800 * SECOND;
-    return time_us > 0 && time_us < year_10000_us;
+    return time_us > 0 && time_us < YEAR_10000_US;
 }
 
 bool timestamp_parse(const char *text, int64_t *time_us)

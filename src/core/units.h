@@ -8,7 +8,8 @@
 #define MINUTE (60 * SECOND)
 #define HOUR (60 * MINUTE)
 #define DAY (24 * HOUR)
-#define NEVER INT64_MAX /* as a duration: for ever */
+#define NEVER INT64_MAX                       /* as a duration: for ever */
+#define YEAR_10000_US (253402300800 * SECOND) /* where RFC 3339 ends */
 
 #define KIB ((size_t)1024)
 #define MIB (1024 * KIB)

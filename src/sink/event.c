@@ -3,8 +3,6 @@
 #include <string.h>
 #include <time.h>
 
-#define LAST_TIME_US (INT64_C(253402300800) * SECOND - 1) /* RFC 3339 ends with the year 9999 */
-
 const char *event_default_content_type(const Message *message)
 {
     return message->binary ? "application/octet-stream" : "application/json";
@@ -25,7 +23,7 @@ void event_append_source(GString *text, const Message *message)
 
 void event_append_time(GString *text, const Message *message)
 {
-    int64_t time_us = CLAMP(message->origin.created_at_us, 0, LAST_TIME_US);
+    int64_t time_us = CLAMP(message->origin.created_at_us, 0, YEAR_10000_US - 1);
     time_t seconds = time_us / SECOND;
     struct tm parts;
     gmtime_r(&seconds, &parts);

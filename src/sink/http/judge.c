@@ -1,11 +1,11 @@
 #include "sink/http/judge.h"
 
 #include <json.h>
-#include <string.h>
+
+#include "core/json_syntax.h"
 
 #define JSON_ANSWER_BYTES MIB
 #define QUOTED_ANSWER_BYTES (8 * KIB) /* more than is shown, so that a secret that starts in view is found whole */
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(json_object, json_object_put)
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(json_tokener, json_tokener_free)
@@ -20,12 +20,12 @@ static bool parse_body(const GString *body, json_object **value)
 {
     if (body == NULL)
         return false;
-    size_t start = g_str_has_prefix(body->str, BYTE_ORDER_MARK) ? strlen(BYTE_ORDER_MARK) : 0;
+    Bytes text = json_trim((Bytes){body->str, body->len});
     g_autoptr(json_tokener) tokener = json_tokener_new_ex(256);
-    /* The closing NUL is passed too: it is what ends a bare number. */
-    *value = json_tokener_parse_ex(tokener, body->str + start, (int)(body->len - start + 1));
+    /* The space or NUL after it is passed too: that is what ends a bare number. */
+    *value = json_tokener_parse_ex(tokener, text.data, (int)text.length + 1);
     return json_tokener_get_error(tokener) == json_tokener_success &&
-           json_tokener_get_parse_end(tokener) >= body->len - start;
+           json_tokener_get_parse_end(tokener) >= text.length;
 }
 
 static bool is_number(json_object *value)
@@ -49,8 +49,8 @@ static const char *success_fault(const HttpSinkConfig *config, const HttpAnswer 
     g_autoptr(json_object) body = NULL;
     if (!parse_body(answer->body, &body))
         return "it is not JSON";
-    json_object *found = body;
-    if (config->success_pointer[0] != '\0' && json_pointer_get(body, config->success_pointer, &found) != 0)
+    json_object *found = NULL;
+    if (json_pointer_get(body, config->success_pointer, &found) != 0)
         return "the field is missing";
     g_autoptr(json_object) wanted = json_tokener_parse(config->success_equals);
     return are_equal(found, wanted) ? NULL : "the field has another value";
