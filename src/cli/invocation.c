@@ -53,7 +53,7 @@ static const Option *find_option(const Command *command, const char *word, GErro
                 return option;
         }
     }
-    if (flag[1] != '-')
+    if (flag[1] != '-' && flag[1] != '\0')
         flag[2] = '\0'; /* as in -psecret, the rest may be a value */
     g_autofree char *hint = suggest_hint(word[1] != '-' ? word : flag, (const char *const *)known->pdata);
     outbox_fail(error, OUTBOX_ERROR_USAGE, "unknown option %s%s\nhint: %s", suggest_shown(flag),

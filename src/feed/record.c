@@ -111,7 +111,8 @@ static const RecordHeader *last_named(const Record *record, const char *name)
 
 static void add_headers(Conversion *conversion, const Record *record)
 {
-    for (const RecordHeader *header = record->headers; header < record->headers + record->header_count; header++) {
+    for (size_t i = 0; i < record->header_count; i++) {
+        const RecordHeader *header = &record->headers[i];
         const char *name = header->name.data;
         /* Past the limit the row is dead in any case, and the search for repeats would take long. */
         bool fits = conversion->json->len + conversion->encoded->len <= MESSAGE_MAX_HEADERS_BYTES &&
