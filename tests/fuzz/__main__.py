@@ -1,4 +1,4 @@
-"""Runs the fuzzers. By default each gets a fixed number of inputs, from its seeds and a fixed random seed."""
+"""Runs the fuzzers. By default each gets a few seconds of inputs, from its seeds and a fixed random seed."""
 
 import argparse
 import os
@@ -15,7 +15,7 @@ from tests.support.processes import ROOT
 from .seeds import SEEDS
 
 BUILD = ROOT / "build-fuzz" / "tests" / "fuzz"
-SHORT_RUN = ["-runs=100000", "-seed=1", "-max_total_time=10"]
+SHORT_RUN = ["-runs=100000", "-seed=1", "-max_total_time=3"]
 
 
 def run(name: str, seconds: int | None) -> bool:

@@ -1,4 +1,5 @@
-/* A user's SQL statement, in each dialect. */
+/* A user's SQL statement or reconcile query, in each dialect. */
+#include "alert/reconcile_query.h"
 #include "apply/scan.h"
 #include "apply/token.h"
 #include "core/error.h"
@@ -21,6 +22,9 @@ static void scan(DbDialect dialect, const char *text)
         g_assert(strstr(text, placeholder->name) != NULL && placeholder->path[0] != NULL);
     }
     g_free(statement.sql);
+
+    bool uses_since = false;
+    g_free(reconcile_query(&(ReconcileConfig){.query = (char *)text}, dialect, DAY, 2 * DAY, &uses_since, NULL));
 }
 
 static void fuzz(Bytes input)

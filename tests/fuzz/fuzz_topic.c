@@ -24,8 +24,7 @@ static bool matches_by_table(const char *pattern, const char *topic)
 static void fuzz(Bytes input)
 {
     topic_is_valid(input.data, input.length);
-    g_autofree char *text = fuzz_text(input);
-    g_auto(GStrv) lines = g_strsplit(text, "\n", 2);
-    if (g_strv_length(lines) == 2 && topic_pattern_is_valid(lines[0]) && topic_is_valid(lines[1], strlen(lines[1])))
+    g_auto(GStrv) lines = fuzz_lines(input, 2);
+    if (topic_pattern_is_valid(lines[0]) && topic_is_valid(lines[1], strlen(lines[1])))
         g_assert(topic_matches(lines[0], lines[1]) == matches_by_table(lines[0], lines[1]));
 }

@@ -6,9 +6,22 @@ fuzzers = {
   'timestamp': core_dep,
   'topic': core_dep,
   'headers': core_dep,
-  'statement': apply_dep,
+  'statement': alert_dep,
   'config': config_dep,
+  'text': sink_dep,
+  'url': [db_dep, http_dep],
+  'http_answer': sink_dep,
+  'plan': db_dep,
+  'values': apply_dep,
+  'transaction': txn_dep,
+  'send': cli_dep,
+  'command_line': cli_dep,
+  'api_call': api_dep,
+  'webhook': [core_dep, declare_dependency(include_directories: client_include, link_with: client_archives[0])],
 }
+if rabbitmq.found()
+  fuzzers += {'amqp': feed_dep}
+endif
 
 # Other builds only compile them, so that they cannot fall behind.
 programs = []
