@@ -58,6 +58,37 @@ def test_content_goes_from_every_table_and_other_keys_keep_theirs(lab, database,
     assert {request.path for request in receiver.attempts(later)} == {"/dead", "/failing", "/flaky"}
 
 
+def test_rewind_keeps_erased_messages_delivered(lab, database, receiver, outboxd):
+    receiver.script("retried", 500)
+    receiver.script("rejected", 500, 500)
+    lab.configure(
+        database,
+        receiver,
+        {"hook": {"retry": {**QUICK_RETRY, "max_retries": 1}, "on_dead": "continue"}, "idle": {"topics": ["x"]}},
+    )
+    for payload in "archived", "retried", "rejected":
+        database.enqueue(payload, key="user-1")
+    database.enqueue("kept", key="user-2")
+    relay = outboxd.start()
+    database.wait_for_status(3, status="SUCCESS")
+    database.wait_for_status(status="DEAD")
+    relay.stop()
+    outboxd.run("archive", "--older-than", "0")
+    database.enqueue("logged", key="user-1")
+    outboxd.run("run", "--drain")
+    database.enqueue("unsent", key="user-1")
+    outboxd.run("erase", "--key", "user-1")
+    requests = len(receiver.requests)
+
+    outboxd.run("route", "rewind", "hook", "earliest")
+    outboxd.run("run", "--drain")
+    assert [request.body for request in receiver.requests[requests:]] == [b"kept"]
+    expected = ["SUCCESS", "SUCCESS", "DISCARDED", "SUCCESS", "DISCARDED"]
+    messages = report(outboxd, "show", "--key", "user-1")["messages"]
+    assert [route["status"] for message in messages for route in message["routes"]] == expected
+    assert sorted(row.status for row in database.status() if row.msg_key == "user-1") == sorted(expected)
+
+
 def test_message_erased_before_it_found_no_route_is_no_dead_letter(lab, database, receiver, outboxd):
     lab.configure(database, receiver, {"hook": {"topics": ["other"]}})
     database.enqueue(key="user-1")

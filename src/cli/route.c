@@ -111,8 +111,9 @@ const Command ROUTE_REWIND_COMMAND = {
     .min_arguments = 2,
     .max_arguments = 2,
     .summary = "Deliver a route's messages again, from an earlier point.",
-    .description = "They keep their ids. Dead and discarded ones are not sent. It only goes back, and is refused past\n"
-                   "what the archive still has.",
+    .description =
+        "They keep their ids. Dead, discarded and erased ones are not sent. It only goes back, and is refused\n"
+        "past what the archive still has.",
     .options = OPTIONS,
     .examples =
         (const char *const[]){"outboxd route rewind sms -2h --dry-run", "outboxd route rewind sms earliest", NULL},

@@ -52,6 +52,19 @@ static const DbQuery BLANK_IN_LOG = {BLANK_ENTRIES("octet_length(topic) + octet_
 static const DbQuery BLANK_ERRORS = {
     "UPDATE outbox_history SET last_error = NULL, trail = NULL WHERE route_id = $1 AND seq $2"};
 
+/*
+ * Only its route's position shows that a message was delivered at the first attempt. A rewind takes that back and
+ * cannot deliver it again, so it gets a row. When it ended is not known.
+ */
+static const DbQuery RECORD_DELIVERED = {
+    "INSERT INTO outbox_history (route_id, seq, id, created_at, ended_at, discarded, retry_count, attempts, topic,"
+    " msg_key) SELECT $1, seq, id, created_at, $5, 0, 0, 1, topic, msg_key FROM $2 m WHERE seq $3 AND seq <= $4"
+    " AND (SELECT COUNT(*) FROM outbox_topic t {join} outbox_filter f ON f.filter_id = t.filter_id"
+    " WHERE t.topic = m.topic AND f.route_id = $1 AND m.seq > f.after_seq AND m.seq <= f.last_seq) > 0"
+    " AND (SELECT COUNT(*) FROM outbox_history h WHERE h.route_id = $1 AND h.seq = m.seq) = 0"};
+
+static const char *const ENTRY_TABLES[] = {"outbox_log", "outbox_archive"};
+
 static const DbQuery TOMBSTONES = {
     "SELECT seq FROM outbox_log WHERE seq > $1 AND seq <= $2 AND headers = '" MESSAGE_ERASED "' ORDER BY seq"};
 
@@ -88,6 +101,18 @@ static bool is_yet_to_read(const Batch *batch, const StoredRoute *route, int64_t
     return false;
 }
 
+/* Once the retries and dead letters among them have moved to outbox_history. */
+static bool record_delivered(Db *db, int64_t route_id, const char *these, int64_t position, GError **error)
+{
+    for (size_t i = 0; i < G_N_ELEMENTS(ENTRY_TABLES); i++) {
+        const DbArg *args =
+            DB_ARGS(db_int(route_id), db_sql(ENTRY_TABLES[i]), db_sql(these), db_int(position), db_int(NEVER));
+        if (db_change(db, &RECORD_DELIVERED, args, error) < 0)
+            return false;
+    }
+    return true;
+}
+
 /* route is NULL for the letters that have none. */
 static bool erase_on_route(Db *db, Batch *batch, const StoredRoute *route, const char *these, GError **error)
 {
@@ -101,8 +126,11 @@ static bool erase_on_route(Db *db, Batch *batch, const StoredRoute *route, const
     if (dead < 0 || db_change(db, &BLANK_ERRORS, DB_ARGS(db_int(id), db_sql(these)), error) < 0)
         return false;
     batch->discarded += pending + dead;
-    bool may_be_in_memory = live && (pending > 0 || is_yet_to_read(batch, route, shards.lowest_position));
-    return !may_be_in_memory || shards_fence(db, id, NEVER, error);
+    if (!live)
+        return true;
+    bool may_be_in_memory = pending > 0 || is_yet_to_read(batch, route, shards.lowest_position);
+    return record_delivered(db, id, these, shards.lowest_position, error) &&
+           (!may_be_in_memory || shards_fence(db, id, NEVER, error));
 }
 
 static bool erase_sequenced(Db *db, void *data, GError **error)
@@ -120,8 +148,11 @@ static bool erase_sequenced(Db *db, void *data, GError **error)
         if (!erase_on_route(db, batch, catalog->routes->pdata[i], these, error))
             return false;
     }
-    return db_change(db, &BLANK_IN_LOG, DB_ARGS(db_sql("outbox_log"), db_sql(these)), error) >= 0 &&
-           db_change(db, &BLANK_IN_LOG, DB_ARGS(db_sql("outbox_archive"), db_sql(these)), error) >= 0;
+    for (size_t i = 0; i < G_N_ELEMENTS(ENTRY_TABLES); i++) {
+        if (db_change(db, &BLANK_IN_LOG, DB_ARGS(db_sql(ENTRY_TABLES[i]), db_sql(these)), error) < 0)
+            return false;
+    }
+    return true;
 }
 
 static bool read_page(Erasure *erasure, Db *db, GError **error)

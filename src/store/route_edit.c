@@ -23,12 +23,18 @@ static const DbQuery NOTE_REPEATS = {"UPDATE outbox_route SET repeats_to = $2 WH
 static const DbQuery EXTEND_FILTER = {
     "UPDATE outbox_filter SET after_seq = $2 WHERE filter_id = $1 AND after_seq > $2"};
 
-/* A replayed "no route" letter will not come from the log again, so its row stays. $3 is the first filter. */
+/* An erased message cannot be sent again, nor a replayed "no route" letter, so their rows stay. $3 is the first filter.
+ */
+#define NOT_ERASED_IN(table) \
+    " AND (SELECT COUNT(*) FROM " table " m WHERE m.seq = h.seq AND m.headers = '" MESSAGE_ERASED "') = 0"
+// clang-format off
 static const DbQuery DELIVERED = {
     "SELECT h.seq FROM outbox_history h WHERE h.route_id = $1 AND h.seq > $2 AND h.discarded = 0"
+    NOT_ERASED_IN("outbox_log") NOT_ERASED_IN("outbox_archive")
     " AND (SELECT COUNT(*) FROM outbox_topic t {join} outbox_filter f ON f.filter_id = t.filter_id"
     " WHERE t.topic = h.topic AND f.route_id = $1 AND (h.seq > f.after_seq OR f.filter_id = $3)"
     " AND h.seq <= f.last_seq) > 0 ORDER BY h.seq LIMIT " G_STRINGIFY(REMOVAL_MAX_ROWS)};
+// clang-format on
 static const DbQuery FORGET = {"DELETE FROM outbox_history WHERE route_id = $1 AND seq $2"};
 
 typedef struct Edit Edit;
