@@ -211,6 +211,23 @@ def test_guards_and_mistakes_change_nothing(kill_letters, database, api):
 
 
 @on_sqlite
+def test_problems_with_several_databases(lab, engine, database, outboxd, api):
+    other = lab.database(engine)
+    outboxd.write_config({"databases": {"a": {"url": database.url}, "b": {"url": other.url}}, "api": api.settings})
+    outboxd.start(databases=2)
+    for path, setting in ("/v1/half/x", '"half"'), ("/v1/transactions/x", '"transactions"'):
+        assert setting in api.get(path, expect=404)["hint"]
+
+    for each in database, other:
+        each.query("UPDATE outbox_schema SET version = version + 1")
+    problem = api.get("/v1/dead", expect=503)
+    assert [line.partition(":")[0] for line in problem["detail"].splitlines()] == ["database a", "database b"]
+    assert "database b" not in problem["hint"]
+    for each in database, other:
+        each.query("UPDATE outbox_schema SET version = version - 1")
+
+
+@on_sqlite
 def test_export_is_streamed_and_may_be_left(start, outboxd, database, api):
     start()
     api.post("/v1/routes/hook/pause")

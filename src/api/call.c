@@ -5,7 +5,7 @@
 #include "core/error.h"
 #include "ops/databases.h"
 
-#define HINT "\nhint: "
+#define HINT "hint: "
 #define STREAM_AHEAD_BYTES (256 * KIB)
 
 ApiCall *call_new(Bell *bell, Config *config, Services *services)
@@ -121,17 +121,22 @@ static void answer_problem(ApiCall *call, int status, const char *message, Resul
 {
     static const char *const CHALLENGE[] = {"WWW-Authenticate", "Bearer", NULL};
     static const char *const COME_BACK[] = {"Retry-After", "1", NULL};
-    g_auto(GStrv) parts = g_strsplit(message, HINT, 2);
+    /* Where several databases failed, each error has its own hint. */
+    g_autoptr(GString) detail = g_string_new(NULL);
+    g_autoptr(GString) hints = g_string_new(NULL);
+    g_auto(GStrv) lines = g_strsplit(message, "\n", -1);
+    for (char **line = lines; *line != NULL; line++) {
+        bool is_hint = g_str_has_prefix(*line, HINT);
+        GString *part = is_hint ? hints : detail;
+        g_string_append_printf(part, "%s%s", part->len > 0 ? "\n" : "", *line + (is_hint ? strlen(HINT) : 0));
+    }
     g_autoptr(Result) problem = json_object_new_object();
     result_set_text(problem, "type", "about:blank");
     result_set_text(problem, "title", MHD_get_reason_phrase_for((unsigned)status));
     result_set_int(problem, "status", status);
-    result_set_text(problem, "detail", parts[0] != NULL ? parts[0] : "");
-    if (parts[0] != NULL && parts[1] != NULL) {
-        g_autoptr(GString) hint = g_string_new(parts[1]);
-        g_string_replace(hint, HINT, "\n", 0);
-        result_set_text(problem, "hint", hint->str);
-    }
+    result_set_text(problem, "detail", detail->str);
+    if (hints->len > 0)
+        result_set_text(problem, "hint", hints->str);
     if (result != NULL)
         json_object_object_add(problem, "result", json_object_get(result));
     const char *const *headers = status == 429 || status == 503 ? COME_BACK : NULL;

@@ -9,6 +9,8 @@
 #include "txn/half_check.h"
 #include "txn/half_service.h"
 
+#define OFF "half messages are off\nhint: add \"half\" to the config"
+
 typedef struct {
     HalfCall half;
     ApiCall *call;
@@ -46,7 +48,7 @@ static Request *request_new(ApiCall *call, HalfAction action)
     g_autoptr(GError) error = NULL;
     const char *id = api_text(call, "id");
     if (api_config(call)->half == NULL) {
-        api_refuse(call, 400, "half messages are off\nhint: add \"half\" to the config");
+        api_refuse(call, 400, OFF);
         return NULL;
     }
     if (!half_check_id(id, &error)) {
@@ -129,6 +131,10 @@ static void cancel(ApiCall *call)
 
 static void show(ApiCall *call)
 {
+    if (api_config(call)->half == NULL && api_config(call)->databases->len > 1) {
+        api_refuse(call, 404, OFF);
+        return;
+    }
     g_autoptr(GError) error = NULL;
     g_autoptr(Result) result = half_show(&(Task){api_config(call)}, api_text(call, "id"), &error);
     if (result == NULL || !databases_succeeded(result, NULL)) {

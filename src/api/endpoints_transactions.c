@@ -32,7 +32,7 @@ static void run(ApiCall *call)
     Coordinator *coordinator = services_hold(services, &COORDINATOR_SERVICE);
     g_autoptr(GError) error = NULL;
     if (coordinator == NULL && api_config(call)->transactions == NULL)
-        api_refuse(call, 404, "two-phase transactions are not turned on\nhint: add \"transactions\" to the config");
+        api_refuse(call, 404, TRANSACTIONS_OFF);
     else if (coordinator == NULL)
         api_refuse(call, 503, "the coordinator is not running");
     else if (coordinator_run(coordinator, api_text(call, "id"), api_body(call), answer_outcome, call, &error))
@@ -56,10 +56,8 @@ static void answer_transaction(ApiCall *call, Result *transaction, const GError 
 {
     if (transaction != NULL)
         api_answer(call, 200, transaction);
-    else if (error != NULL)
-        api_fail(call, error);
     else
-        api_refuse(call, 404, "the log has no transaction %s", api_text(call, "id"));
+        api_fail(call, error);
 }
 
 static void show(ApiCall *call)

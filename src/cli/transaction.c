@@ -45,7 +45,7 @@ static bool resolve(const Invocation *invocation, GError **error)
     const char *id = invocation_argument(invocation, 0);
     Result *transaction = transaction_resolve(config, id, invocation_has(invocation, "abandon"), error);
     if (transaction == NULL)
-        return *error == NULL && outbox_fail(error, OUTBOX_ERROR_FAILED, "the log has no transaction %s", id);
+        return false;
     g_autoptr(Result) report = json_object_new_object();
     json_object_array_add(result_set_list(report, "transactions"), transaction);
     print_report(invocation, invocation_has(invocation, "json") ? transaction : report, TABLES);

@@ -71,11 +71,14 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Visit, visit_clear)
 static bool read_record(Visit *visit, const char *id, GError **error)
 {
     g_clear_pointer(&visit->record, txn_record_free);
-    return txn_log_find(visit->db, id, &visit->record, error) && visit->record != NULL;
+    return txn_log_find(visit->db, id, &visit->record, error) &&
+           (visit->record != NULL || outbox_fail(error, OUTBOX_ERROR_MISSING, "the log has no transaction %s", id));
 }
 
 static bool visit_open(Visit *visit, const Config *config, const char *id, GError **error)
 {
+    if (log_name(config) == NULL && config->databases->len > 1)
+        return outbox_fail(error, OUTBOX_ERROR_UNKNOWN_NAME, TRANSACTIONS_OFF);
     return txn_check_id(id, error) && (visit->database = databases_pick(config, log_name(config), error)) != NULL &&
            (visit->db = databases_open(visit->database, DB_OPEN_EXISTING, error)) != NULL &&
            databases_reach(visit->db, &visit->installation, error) && read_record(visit, id, error);

@@ -5,11 +5,12 @@
 
 #define TRANSACTION_LIST_DEFAULT_LIMIT 100
 #define TRANSACTION_LIST_MAX_LIMIT 10000
+#define TRANSACTIONS_OFF "two-phase transactions are not turned on\nhint: add \"transactions\" to the config"
 
 /* As databases_each, for the database with the log, with the unfinished "transactions" beside "databases". */
 Result *transaction_list(const Config *config, int64_t limit, GError **error);
 
-/* These give one transaction. If the log has no such id, they give NULL and no error. */
+/* These give one transaction. OUTBOX_ERROR_MISSING if the log has no such id. */
 Result *transaction_show(const Config *config, const char *id, GError **error);
 
 /*
