@@ -53,17 +53,6 @@ static Case *case_of(Review *review, Alert *alert)
     return found;
 }
 
-/* Dropped routes too, since their dead letters may be told late. */
-static const char *route_name(const Catalog *catalog, int64_t route_id)
-{
-    for (guint i = 0; i < catalog->routes->len; i++) {
-        const StoredRoute *route = catalog->routes->pdata[i];
-        if (route->id == route_id)
-            return route->name;
-    }
-    return "";
-}
-
 /* Adds the alert if there is none yet. */
 static Case *case_for(Review *review, AlertKind kind, int64_t route_id, const char *raw_cause)
 {
@@ -78,7 +67,8 @@ static Case *case_for(Review *review, AlertKind kind, int64_t route_id, const ch
     }
     /* Also while it fires: after a rename, a command with the old name would be refused. */
     g_free(alert->route);
-    alert->route = g_strdup(route_name(review->catalog, route_id));
+    const char *route = catalog_route_name(review->catalog, route_id);
+    alert->route = g_strdup(route != NULL ? route : "");
     if (!alert->state.firing) {
         g_free(alert->cause);
         alert->cause = g_steal_pointer(&cause);

@@ -15,7 +15,7 @@ static Result *add_row(const Site *site, const char *list, int64_t route_id)
 {
     Result *row = result_add_object(site_list(site, list));
     result_set_text(row, "database", site->name);
-    result_set_text(row, "route", site_route_name(site, route_id));
+    result_set_text(row, "route", catalog_route_name(site->catalog, route_id));
     return row;
 }
 

@@ -63,16 +63,6 @@ const StoredRoute *site_route(const Site *site, const char *name)
     return route != NULL && !route->dropped && g_str_equal(route->name, name) ? route : NULL;
 }
 
-const char *site_route_name(const Site *site, int64_t route_id)
-{
-    for (guint i = 0; i < site->catalog->routes->len; i++) {
-        const StoredRoute *route = site->catalog->routes->pdata[i];
-        if (route->id == route_id)
-            return route->name;
-    }
-    return NULL;
-}
-
 void site_set_id(const Site *site, Result *object, const char *key, MessageOrigin origin)
 {
     char id[MESSAGE_ID_LENGTH + 1];

@@ -42,9 +42,6 @@ bool site_rest(Site *site, const char *done, int64_t count, GError **error);
 /* NULL unless a route has this name now. A former name will not do, or dropping the old name would drop the route. */
 const StoredRoute *site_route(const Site *site, const char *name);
 
-/* The name of any route, dropped or not; NULL for ROUTE_NONE. */
-const char *site_route_name(const Site *site, int64_t route_id);
-
 void site_set_id(const Site *site, Result *object, const char *key, MessageOrigin origin);
 
 /* Each fails with an error that names what is wrong. The first asks the databases; a dropped route passes if `dropped`.

@@ -84,13 +84,25 @@ static int compare_id_to_route(const void *id, const void *route)
     return (a > b) - (a < b);
 }
 
-const StoredRoute *catalog_route(const Catalog *catalog, int64_t route_id)
+static const StoredRoute *find_route(const Catalog *catalog, int64_t route_id)
 {
     if (catalog->routes->len == 0)
         return NULL;
     StoredRoute **found =
         bsearch(&route_id, catalog->routes->pdata, catalog->routes->len, sizeof(void *), compare_id_to_route);
-    return found != NULL && !(*found)->dropped ? *found : NULL;
+    return found != NULL ? *found : NULL;
+}
+
+const StoredRoute *catalog_route(const Catalog *catalog, int64_t route_id)
+{
+    const StoredRoute *route = find_route(catalog, route_id);
+    return route != NULL && !route->dropped ? route : NULL;
+}
+
+const char *catalog_route_name(const Catalog *catalog, int64_t route_id)
+{
+    const StoredRoute *route = find_route(catalog, route_id);
+    return route != NULL ? route->name : NULL;
 }
 
 const StoredRoute *catalog_route_named(const Catalog *catalog, const char *name)

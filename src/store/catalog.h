@@ -35,6 +35,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Catalog, catalog_unref)
 /* NULL if there is none, or it was dropped. */
 const StoredRoute *catalog_route(const Catalog *catalog, int64_t route_id);
 
+/* The name of any route, dropped or not; NULL for ROUTE_NONE. */
+const char *catalog_route_name(const Catalog *catalog, int64_t route_id);
+
 /* The newest route that has this name, or else had it. It may have been dropped. */
 const StoredRoute *catalog_route_named(const Catalog *catalog, const char *name);
 

@@ -77,7 +77,8 @@ void attempts_note(Attempts *attempts, int64_t now_us, const char *error)
     attempts->trail = trail;
 }
 
-char *error_cause(const char *error)
+/* What like failures have in common. */
+static char *error_cause(const char *error)
 {
     return g_strndup(error, strcspn(error, ":"));
 }

@@ -24,9 +24,6 @@ void attempts_clear(Attempts *attempts);
 /* Makes the error short and clean, and keeps it as the last one and on the trail. */
 void attempts_note(Attempts *attempts, int64_t now_us, const char *error);
 
-/* What like failures have in common. Free with g_free. */
-char *error_cause(const char *error);
-
 typedef struct {
     int64_t seq;
     int64_t key_hash;
