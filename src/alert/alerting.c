@@ -4,55 +4,83 @@
 
 #define LAST_EFFORT_US (5 * SECOND)
 
-struct AlertCrew {
-    Config *config;
+typedef struct Alerting Alerting;
+struct Alerting {
+    const Config *config;
+    AlertInstance instance;
+    Alerting *previous;  /* until this one starts */
     GPtrArray *couriers; /* in the order of the config's channels */
     GPtrArray *watchers; /* and of its databases */
+    bool at_work;
+    _Atomic bool hurried;
 };
 
-struct Alerting {
-    AlertInstance instance;
-    GThreadPool *switcher; /* of one thread: halting a crew may have to wait for a name lookup */
-    AlertCrew *crew;       /* at work; the switcher's while that exists */
-};
-
-AlertCrew *alert_crew_new(Config *config, GError **error)
+static void halt(Alerting *alerting, int64_t deadline_us)
 {
-    g_autoptr(AlertCrew) crew = g_new(AlertCrew, 1);
-    *crew = (AlertCrew){config_ref(config), g_ptr_array_new_with_free_func((GDestroyNotify)courier_free),
-                        g_ptr_array_new_with_free_func((GDestroyNotify)watcher_free)};
+    for (guint i = 0; i < alerting->watchers->len; i++)
+        watcher_halt(alerting->watchers->pdata[i], deadline_us);
+    for (guint i = 0; i < alerting->couriers->len; i++)
+        courier_halt(alerting->couriers->pdata[i]);
+    alerting->at_work = false;
+}
+
+static void finish(Alerting *alerting)
+{
+    for (guint i = 0; i < alerting->couriers->len; i++)
+        courier_rouse(alerting->couriers->pdata[i]);
+    for (guint i = 0; i < alerting->watchers->len; i++)
+        watcher_finish(alerting->watchers->pdata[i]);
+    halt(alerting, g_get_monotonic_time() + LAST_EFFORT_US);
+}
+
+static void close_alerting(void *state)
+{
+    Alerting *alerting = state;
+    if (alerting->at_work && alerting->hurried)
+        halt(alerting, 0);
+    else if (alerting->at_work)
+        finish(alerting);
+    g_ptr_array_unref(alerting->watchers);
+    g_ptr_array_unref(alerting->couriers);
+    g_free(alerting);
+}
+
+static bool add_workers(Alerting *alerting, GError **error)
+{
+    const Config *config = alerting->config;
     for (guint i = 0; i < config->channels->len; i++) {
         Courier *courier = courier_new(config->channels->pdata[i], error);
         if (courier == NULL)
-            return NULL;
-        g_ptr_array_add(crew->couriers, courier);
+            return false;
+        g_ptr_array_add(alerting->couriers, courier);
     }
     for (guint i = 0; i < config->databases->len; i++) {
         const DatabaseConfig *database = config->databases->pdata[i];
-        Watcher *watcher = watcher_new(config, database, crew->couriers, error);
+        Watcher *watcher = watcher_new(config, database, alerting->couriers, error);
         if (watcher == NULL) {
             g_prefix_error(error, "database %s: ", database->name);
-            return NULL;
+            return false;
         }
-        g_ptr_array_add(crew->watchers, watcher);
+        g_ptr_array_add(alerting->watchers, watcher);
     }
-    return g_steal_pointer(&crew);
+    return true;
 }
 
-void alert_crew_free(AlertCrew *crew)
+static AlertInstance instance_new(const Services *services)
 {
-    g_ptr_array_unref(crew->watchers);
-    g_ptr_array_unref(crew->couriers);
-    config_unref(crew->config);
-    g_free(crew);
+    int64_t id = ((int64_t)g_random_int_range(1, INT32_MAX) << 32) | g_random_int();
+    return (AlertInstance){services_host(services)->instance_name, id, services_host(services)->troubles};
 }
 
-static void halt(AlertCrew *crew, int64_t deadline_us)
+static void *open_alerting(Services *services, Config *config, void *previous, GError **error)
 {
-    for (guint i = 0; i < crew->watchers->len; i++)
-        watcher_halt(crew->watchers->pdata[i], deadline_us);
-    for (guint i = 0; i < crew->couriers->len; i++)
-        courier_halt(crew->couriers->pdata[i]);
+    Alerting *alerting = g_new(Alerting, 1);
+    *alerting = (Alerting){config, previous != NULL ? ((Alerting *)previous)->instance : instance_new(services),
+                           previous, g_ptr_array_new_with_free_func((GDestroyNotify)courier_free),
+                           g_ptr_array_new_with_free_func((GDestroyNotify)watcher_free)};
+    if (!add_workers(alerting, error))
+        g_clear_pointer(&alerting, close_alerting);
+    return alerting;
 }
 
 /* The worker of the entry that has this one's name, or NULL. Entries of a config start with their names. */
@@ -65,60 +93,32 @@ static void *namesake(const void *entry, const GPtrArray *entries, const GPtrArr
     return NULL;
 }
 
-static void relieve(void *next, void *data)
+/* It halts the previous one itself, to take over what that kept in memory. */
+static void start_alerting(void *state)
 {
-    Alerting *alerting = data;
-    g_autoptr(AlertCrew) old = alerting->crew;
-    AlertCrew *crew = alerting->crew = next;
+    Alerting *alerting = state;
+    Alerting *old = g_steal_pointer(&alerting->previous);
     if (old != NULL)
         halt(old, 0);
-    for (guint i = 0; i < crew->couriers->len; i++) {
-        const void *channel = crew->config->channels->pdata[i];
-        courier_start(crew->couriers->pdata[i],
+    for (guint i = 0; i < alerting->couriers->len; i++) {
+        const void *channel = alerting->config->channels->pdata[i];
+        courier_start(alerting->couriers->pdata[i],
                       old != NULL ? namesake(channel, old->config->channels, old->couriers) : NULL);
     }
-    for (guint i = 0; i < crew->watchers->len; i++) {
-        const void *database = crew->config->databases->pdata[i];
-        watcher_start(crew->watchers->pdata[i], &alerting->instance,
+    for (guint i = 0; i < alerting->watchers->len; i++) {
+        const void *database = alerting->config->databases->pdata[i];
+        watcher_start(alerting->watchers->pdata[i], &alerting->instance,
                       old != NULL ? namesake(database, old->config->databases, old->watchers) : NULL);
     }
+    alerting->at_work = true;
 }
 
-Alerting *alerting_new(const char *instance_name)
-{
-    Alerting *alerting = g_new0(Alerting, 1);
-    int64_t id = ((int64_t)g_random_int_range(1, INT32_MAX) << 32) | g_random_int();
-    alerting->instance = (AlertInstance){g_intern_string(instance_name), id};
-    alerting->switcher = g_thread_pool_new(relieve, alerting, 1, true, NULL);
-    return alerting;
-}
+const ServiceType ALERT_SERVICE = {NULL, open_alerting, start_alerting, close_alerting};
 
-void alerting_switch(Alerting *alerting, AlertCrew *crew)
+void alerting_hurry(Services *services)
 {
-    g_thread_pool_push(alerting->switcher, crew, NULL);
-}
-
-static void stop(Alerting *alerting, bool last_effort)
-{
-    if (alerting->switcher != NULL)
-        g_thread_pool_free(g_steal_pointer(&alerting->switcher), false, true);
-    g_autoptr(AlertCrew) crew = g_steal_pointer(&alerting->crew);
-    if (crew == NULL)
-        return;
-    for (guint i = 0; last_effort && i < crew->couriers->len; i++)
-        courier_rouse(crew->couriers->pdata[i]);
-    for (guint i = 0; last_effort && i < crew->watchers->len; i++)
-        watcher_finish(crew->watchers->pdata[i]);
-    halt(crew, last_effort ? g_get_monotonic_time() + LAST_EFFORT_US : 0);
-}
-
-void alerting_finish(Alerting *alerting)
-{
-    stop(alerting, true);
-}
-
-void alerting_free(Alerting *alerting)
-{
-    stop(alerting, false);
-    g_free(alerting);
+    Alerting *alerting = services_hold(services, &ALERT_SERVICE);
+    if (alerting != NULL)
+        alerting->hurried = true;
+    services_let_go(services);
 }

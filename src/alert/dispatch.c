@@ -4,7 +4,7 @@
 #include "store/columns.h"
 
 #define RENEW_CLAIM_US (CHANNEL_CLAIM_US / 3)
-#define MEMORY_NOTICES 16
+#define MEMORY_NOTICES 16 /* for each of the sender's own alerts */
 
 struct Dispatch {
     const Sender *sender;
@@ -22,7 +22,7 @@ struct Dispatch {
 
     Parcel remembered;
     GPtrArray *memory;
-    int64_t resend_outage_at_us;
+    int64_t resend_own_at_us;
 };
 
 Dispatch *dispatch_new(const Sender *sender, Courier *courier)
@@ -76,24 +76,34 @@ void dispatch_alarm(Dispatch *dispatch)
     dispatch->may_have_notices = true;
 }
 
-void dispatch_tell_outage(Dispatch *dispatch)
+void dispatch_tell(Dispatch *dispatch, const Alert *alert)
 {
     const Sender *sender = dispatch->sender;
-    Notice *notice = notice_new(sender->database, sender->outage, 0);
+    Notice *notice = notice_new(sender->database, alert, 0);
     notice->instance = g_strdup(sender->instance);
     g_ptr_array_add(dispatch->memory, notice);
     notices_fold(dispatch->memory);
-    if (dispatch->memory->len > MEMORY_NOTICES)
-        g_ptr_array_remove_range(dispatch->memory, 0, dispatch->memory->len - MEMORY_NOTICES);
-    dispatch->resend_outage_at_us = g_get_monotonic_time() + dispatch->resend_us;
+    guint most = MEMORY_NOTICES * sender->own_alerts->len;
+    if (dispatch->memory->len > most)
+        g_ptr_array_remove_range(dispatch->memory, 0, dispatch->memory->len - most);
+}
+
+static void resend_own(Dispatch *dispatch)
+{
+    const GPtrArray *alerts = dispatch->sender->own_alerts;
+    for (guint i = 0; i < alerts->len; i++) {
+        const Alert *alert = alerts->pdata[i];
+        if (alert->state.firing)
+            dispatch_tell(dispatch, alert);
+    }
+    dispatch->resend_own_at_us = g_get_monotonic_time() + dispatch->resend_us;
 }
 
 void dispatch_from_memory(Dispatch *dispatch)
 {
     take_back_remembered(dispatch);
-    if (dispatch->resend_us > 0 && dispatch->sender->outage->state.firing &&
-        g_get_monotonic_time() >= dispatch->resend_outage_at_us)
-        dispatch_tell_outage(dispatch);
+    if (dispatch->resend_us > 0 && g_get_monotonic_time() >= dispatch->resend_own_at_us)
+        resend_own(dispatch);
     if (dispatch->remembered.notices == NULL && dispatch->memory->len > 0 && !courier_is_resting(dispatch->courier)) {
         lend(dispatch, &dispatch->remembered, dispatch->memory);
         dispatch->memory = notices_new();

@@ -8,7 +8,7 @@ typedef struct {
     int64_t owner_id;
     int64_t instances;
     GAsyncQueue *progress;
-    const Alert *outage; /* the alert that is not in the database */
+    GPtrArray *own_alerts; /* those that are not in the database */
     const char *instance;
 } Sender;
 
@@ -26,8 +26,8 @@ void dispatch_inherit(Dispatch *dispatch, Dispatch *predecessor);
 /* The database may have new notices. */
 void dispatch_alarm(Dispatch *dispatch);
 
-/* Queues, in memory, a notice of the outage as it is now. */
-void dispatch_tell_outage(Dispatch *dispatch);
+/* Queues, in memory, a notice of one of the sender's own alerts as it is now. */
+void dispatch_tell(Dispatch *dispatch, const Alert *alert);
 
 /* Each does what can be done now. */
 void dispatch_from_memory(Dispatch *dispatch);

@@ -9,6 +9,7 @@ alert_dep = declare_dependency(
     'conditions.c',
     'courier.c',
     'dispatch.c',
+    'own_alerts.c',
     'reconcile.c',
     'reconcile_query.c',
     'reconciler.c',

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "alert/dispatch.h"
+#include "alert/own_alerts.h"
 #include "alert/review.h"
 #include "alert/wording.h"
 #include "core/text.h"
@@ -18,6 +19,7 @@ struct Watcher {
     Sender sender;
     GPtrArray *dispatches;
     Conditions *conditions;
+    Troubles *troubles;
     GThread *thread;
     Latch ended;
     int finishing; /* atomic, as is the next */
@@ -28,7 +30,6 @@ struct Watcher {
     int64_t version;
     bool told_all; /* after it was asked to finish */
 
-    Alert outage;
     int64_t failures; /* in a row */
     int64_t failing_since_us;
     int64_t retry_at_us;
@@ -50,11 +51,10 @@ Watcher *watcher_new(const Config *config, const DatabaseConfig *database, const
     *watcher = (Watcher){
         .config = config,
         .db = db,
-        .sender = {database->name, .instances = 1, .progress = g_async_queue_new(), .outage = &watcher->outage},
+        .sender = {database->name, .instances = 1, .progress = g_async_queue_new(), .own_alerts = own_alerts_new()},
         .dispatches = g_ptr_array_new_with_free_func((GDestroyNotify)dispatch_free),
         .conditions = conditions_new(),
         .look_every_us = look_interval(&config->alert_after),
-        .outage = {.kind = ALERT_UNREACHABLE_DATABASE, .route = "", .cause = g_strdup("")},
     };
     for (guint i = 0; i < couriers->len; i++)
         g_ptr_array_add(watcher->dispatches, dispatch_new(&watcher->sender, couriers->pdata[i]));
@@ -68,7 +68,7 @@ void watcher_free(Watcher *watcher)
     g_clear_pointer(&watcher->conditions, conditions_free);
     g_async_queue_unref(watcher->sender.progress);
     latch_clear(&watcher->ended);
-    g_free(watcher->outage.cause);
+    g_ptr_array_unref(watcher->sender.own_alerts);
     g_free(watcher);
 }
 
@@ -135,26 +135,39 @@ static void note_failure(Watcher *watcher, int64_t began_us, const GError *error
     watcher->retry_at_us = g_get_monotonic_time() + MIN(pause_us, LOOK_EVERY_US);
     watcher->look_at_us = 0;
     conditions_reset(watcher->conditions);
-    if (!watcher->outage.state.firing) {
-        g_free(watcher->outage.cause);
-        watcher->outage.cause = text_clean(error->message, strcspn(error->message, "\n"), CAUSE_MAX_BYTES);
+    Alert *outage = watcher->sender.own_alerts->pdata[0];
+    if (!outage->state.firing) {
+        g_free(outage->cause);
+        outage->cause = text_clean(error->message, strcspn(error->message, "\n"), CAUSE_MAX_BYTES);
     }
 }
 
-static void judge_outage(Watcher *watcher, int64_t tried_at_us)
+static void advance(const Watcher *watcher, Alert *alert, Sight sight)
 {
-    Observation observation = {SIGHT_ABSENT};
-    if (watcher->failures > 0) {
-        bool lasted = tried_at_us - watcher->failing_since_us >= watcher->config->alert_after.unreachable_database_us;
-        observation.sight = lasted ? SIGHT_PRESENT : SIGHT_UNSURE;
-    }
-    AlertStep step = alert_advance(&watcher->outage.state, observation, g_get_real_time());
+    AlertStep step = alert_advance(&alert->state, (Observation){sight}, g_get_real_time());
     if (step.forget)
-        watcher->outage.state = (AlertState){0};
-    if (step.tell) {
-        g_autoptr(Notice) notice = notice_new(watcher->sender.database, &watcher->outage, 0);
-        notice_log(notice);
-        each_dispatch(watcher, dispatch_tell_outage);
+        alert->state = (AlertState){0};
+    if (!step.tell)
+        return;
+    g_autoptr(Notice) notice = notice_new(watcher->sender.database, alert, 0);
+    notice_log(notice);
+    for (guint i = 0; i < watcher->dispatches->len; i++)
+        dispatch_tell(watcher->dispatches->pdata[i], alert);
+}
+
+static void judge_outage(const Watcher *watcher, int64_t tried_at_us)
+{
+    bool lasted = tried_at_us - watcher->failing_since_us >= watcher->config->alert_after.unreachable_database_us;
+    Sight failing = lasted ? SIGHT_PRESENT : SIGHT_UNSURE;
+    advance(watcher, watcher->sender.own_alerts->pdata[0], watcher->failures > 0 ? failing : SIGHT_ABSENT);
+}
+
+static void judge_feeds(const Watcher *watcher)
+{
+    for (guint i = 1; i < watcher->sender.own_alerts->len; i++) {
+        Alert *alert = watcher->sender.own_alerts->pdata[i];
+        advance(watcher, alert,
+                own_alerts_see_feed(watcher->config, watcher->sender.database, watcher->troubles, alert->cause));
     }
 }
 
@@ -172,6 +185,7 @@ static void take_turn(Watcher *watcher, bool finishing)
             note_failure(watcher, began_us, error);
         judge_outage(watcher, g_get_monotonic_time());
     }
+    judge_feeds(watcher);
     each_dispatch(watcher, dispatch_from_memory);
 }
 
@@ -204,9 +218,8 @@ static void inherit(Watcher *watcher, Watcher *predecessor)
 {
     conditions_free(watcher->conditions);
     watcher->conditions = g_steal_pointer(&predecessor->conditions);
-    g_free(watcher->outage.cause);
-    watcher->outage = predecessor->outage;
-    predecessor->outage.cause = NULL;
+    g_ptr_array_unref(watcher->sender.own_alerts);
+    watcher->sender.own_alerts = g_ptr_array_ref(predecessor->sender.own_alerts);
     watcher->failures = predecessor->failures;
     watcher->failing_since_us = predecessor->failing_since_us;
     for (guint i = 0; i < watcher->dispatches->len; i++) {
@@ -219,8 +232,10 @@ void watcher_start(Watcher *watcher, const AlertInstance *instance, Watcher *pre
 {
     watcher->sender.instance = instance->name;
     watcher->sender.owner_id = instance->id;
+    watcher->troubles = instance->troubles;
     if (predecessor != NULL)
         inherit(watcher, predecessor);
+    own_alerts_add_feeds(watcher->sender.own_alerts, watcher->config, watcher->sender.database);
     latch_hold(&watcher->ended);
     watcher->thread = g_thread_new("alert-database", run, watcher);
 }

@@ -2,10 +2,12 @@
 #pragma once
 
 #include "alert/courier.h"
+#include "service/troubles.h"
 
 typedef struct {
     const char *name; /* host and process */
     int64_t id;       /* what it claims channels as */
+    Troubles *troubles;
 } AlertInstance;
 
 typedef struct Watcher Watcher;

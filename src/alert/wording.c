@@ -26,6 +26,7 @@ static const struct {
                                 "every row in the window has its message"},
     [ALERT_FAILED_RECONCILE] = {"failed_reconcile", "OutboxFailedReconcile", "business rows cannot be checked",
                                 "business rows can be checked again"},
+    [ALERT_STUCK_FEED] = {"stuck_feed", "OutboxStuckFeed", "a feed is stuck", "a feed is no longer stuck"},
 };
 
 const char *alert_kind_name(AlertKind kind)
@@ -45,7 +46,7 @@ bool alert_kind_is_of_reconcile(AlertKind kind)
 
 bool alert_kind_is_by_cause(AlertKind kind)
 {
-    return kind == ALERT_DEAD_LETTERS || alert_kind_is_of_reconcile(kind);
+    return kind == ALERT_DEAD_LETTERS || kind == ALERT_STUCK_FEED || alert_kind_is_of_reconcile(kind);
 }
 
 static void append_dead_letters(GString *text, const Notice *notice)
@@ -70,7 +71,7 @@ char *notice_summary(const Notice *notice)
     if (dead && !notice->firing)
         g_string_append_printf(text, " of %" G_GINT64_FORMAT, notice->total);
     if (notice->instance != NULL)
-        g_string_append_printf(text, " from %s", notice->instance);
+        g_string_append_printf(text, " %s %s", notice->kind == ALERT_STUCK_FEED ? "on" : "from", notice->instance);
     if (notice->cause[0] != '\0' && (notice->firing || alert_kind_is_by_cause(notice->kind)))
         g_string_append_printf(text, ": %s", notice->cause);
     return g_string_free(text, false);
@@ -89,7 +90,7 @@ char *notice_command(const Notice *notice)
         return g_strdup("outboxd transaction list");
     if (notice->kind == ALERT_TEST || alert_kind_is_of_reconcile(notice->kind))
         return g_strdup("outboxd doctor");
-    return g_strdup("outboxd status");
+    return notice->kind != ALERT_STUCK_FEED ? g_strdup("outboxd status") : NULL;
 }
 
 char *notice_line(const Notice *notice)
@@ -98,7 +99,7 @@ char *notice_line(const Notice *notice)
     if (!notice->firing)
         return g_strconcat("resolved: ", summary, NULL);
     g_autofree char *command = notice_command(notice);
-    return g_strconcat("alert: ", summary, "; see: ", command, NULL);
+    return g_strconcat("alert: ", summary, "; see: ", command != NULL ? command : "its log", NULL);
 }
 
 void notice_log(const Notice *notice)

@@ -15,7 +15,7 @@ bool alert_kind_is_by_cause(AlertKind kind);
 /* "database shop, route sms: 3 new dead letters: HTTP 422" */
 char *notice_summary(const Notice *notice);
 
-/* The command that helps. */
+/* The command that helps; NULL if only the log does. */
 char *notice_command(const Notice *notice);
 
 /* Both, behind a word for whether it fires. */

@@ -152,6 +152,7 @@ typedef struct {
     int64_t unserved_route_us;
     int64_t transaction_in_doubt_us;
     int64_t unreachable_database_us;
+    int64_t stuck_feed_us;
 } AlertThresholds;
 
 typedef enum {

@@ -90,6 +90,8 @@ static const Setting ALERT_AFTER_SETTINGS[] = {
      .max = NEVER, .doc = "How long a [two-phase transaction](transactions.md) may stay unfinished."},
     {"unreachable_database", read_duration, offsetof(AlertThresholds, unreachable_database_us), "30s", .min = SECOND,
      .max = NEVER, .doc = "How long a database may fail to answer."},
+    {"stuck_feed", read_duration, offsetof(AlertThresholds, stuck_feed_us), "1m", .min = SECOND, .max = NEVER,
+     .doc = "How long a [feed](feeds.md#monitoring) may keep failing."},
     {0},
 };
 const Section ALERT_AFTER_SECTION = {ALERT_AFTER_SETTINGS};

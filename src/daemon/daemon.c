@@ -32,6 +32,12 @@ static const ServiceType *const SERVICE_TYPES[] = {
     NULL,
 };
 
+/* A drain ends by itself, so it takes in no new work. */
+static const ServiceType *const DRAIN_TYPES[] = {NULL};
+
+/* Apart from the rest, so that no slow close holds them back, and they last until the relay has stopped. */
+static const ServiceType *const ALERT_TYPES[] = {&ALERT_SERVICE, NULL};
+
 typedef struct {
     const DaemonOptions *options;
     Mailbox *mailbox;
@@ -39,7 +45,7 @@ typedef struct {
     Meter *meter;
     GPtrArray *pools;
     Relay *relay;
-    Alerting *alerting;
+    Services *alerts;
     Services *services;
     Config *config;
     Vetting *vetting;  /* of a reload that is under way */
@@ -102,17 +108,12 @@ static void host_send(void *data, Sink *sink, Delivery *delivery)
 /* On failure nothing has changed. */
 static bool configure(Daemon *daemon, Config *config, GError **error)
 {
-    g_autoptr(AlertCrew) crew = alert_crew_new(config, error);
-    if (crew == NULL)
-        return false;
-    /* A drain ends by itself, so it takes in no new work. */
-    g_autoptr(ServiceSet) set = NULL;
-    if (!daemon->options->drain && (set = services_open(daemon->services, config, error)) == NULL)
-        return false;
-    if (!relay_configure(daemon->relay, config, error))
+    g_autoptr(ServiceSet) alerts = services_open(daemon->alerts, config, error);
+    g_autoptr(ServiceSet) set = alerts != NULL ? services_open(daemon->services, config, error) : NULL;
+    if (set == NULL || !relay_configure(daemon->relay, config, error))
         return false;
     services_switch(daemon->services, g_steal_pointer(&set));
-    alerting_switch(daemon->alerting, g_steal_pointer(&crew));
+    services_switch(daemon->alerts, g_steal_pointer(&alerts));
     g_clear_pointer(&daemon->config, config_unref);
     daemon->config = config_ref(config);
     logging_set_format(config->log_format);
@@ -255,8 +256,9 @@ bool daemon_run(const DaemonOptions *options, GError **error)
                       host_submit, host_open_sink, host_close_sink, host_send};
     g_autofree char *name = g_strdup_printf("%s:%d", g_get_host_name(), getpid());
     daemon.relay = relay_new(&host, name, options->drain);
-    daemon.alerting = alerting_new(name);
-    daemon.services = services_new(SERVICE_TYPES, name, daemon.meter);
+    ServiceHost lent = {name, daemon.meter, troubles_new()};
+    daemon.alerts = services_new(ALERT_TYPES, &lent);
+    daemon.services = services_new(options->drain ? DRAIN_TYPES : SERVICE_TYPES, &lent);
 
     bool succeeded = configure(&daemon, options->config, error) && serve(&daemon, error);
 
@@ -266,9 +268,10 @@ bool daemon_run(const DaemonOptions *options, GError **error)
     for (guint i = 0; i < daemon.pools->len; i++)
         pool_stop(daemon.pools->pdata[i]);
     mailbox_hand_over(daemon.mailbox, daemon.relay, daemon.meter);
-    if (relay_has_stopped(daemon.relay))
-        alerting_finish(daemon.alerting);
-    alerting_free(daemon.alerting);
+    if (!relay_has_stopped(daemon.relay))
+        alerting_hurry(daemon.alerts);
+    services_free(daemon.alerts);
+    troubles_free(lent.troubles);
     relay_free(daemon.relay);
     g_ptr_array_unref(daemon.pools);
     senders_free(daemon.senders);

@@ -17,10 +17,12 @@
 #define LONGEST_PAUSE_US (2 * SECOND)
 #define LAST_EFFORT_US (3 * SECOND)
 #define COMPLAINT_GAP_US (30 * SECOND)
+#define PROBATION_US (10 * SECOND) /* a feed that has reconnected may only be about to fail on the same record */
 
 struct Feed {
     const FeedType *type;
     const FeedConfig *config;
+    Troubles *troubles;
     void *state;
     Db *db;
     GThread *thread;
@@ -51,9 +53,22 @@ int feed_stop_fd(const Feed *feed)
     return feed->stop_fd;
 }
 
-void feed_set_consuming(Feed *feed, bool consuming)
+void feed_note_contact(Feed *feed, bool consuming)
 {
     feed->consuming = consuming;
+    troubles_end(feed->troubles, feed->config->name, PROBATION_US);
+}
+
+void feed_note_pause(Feed *feed)
+{
+    feed->consuming = false;
+}
+
+static void note_failure(Feed *feed, _Atomic int64_t *count)
+{
+    feed->consuming = false;
+    ++*count;
+    troubles_note(feed->troubles, feed->config->name);
 }
 
 bool feed_is_consuming(const Feed *feed)
@@ -84,8 +99,7 @@ static bool complaint_is_due(int64_t *due_us)
 
 void feed_complain(Feed *feed, const char *format, ...)
 {
-    feed->consuming = false;
-    feed->broker_failures++;
+    note_failure(feed, &feed->broker_failures);
     if (!complaint_is_due(&feed->broker_complaint_due_us))
         return;
     va_list arguments;
@@ -113,7 +127,7 @@ bool feed_add(Feed *feed, const Record *record)
     return feed->batch->len < FEED_BATCH_RECORDS && feed->bytes < BATCH_BYTES;
 }
 
-void feed_discard(Feed *feed)
+static void discard(Feed *feed)
 {
     for (guint i = 0; i < feed->batch->len; i++)
         g_free((void *)g_array_index(feed->batch, Record, i).headers);
@@ -159,8 +173,7 @@ bool feed_commit(Feed *feed)
         return true;
     g_autoptr(GError) error = NULL;
     if (!db_transact(feed->db, insert_batch, feed, &error)) {
-        feed->consuming = false;
-        feed->database_failures++;
+        note_failure(feed, &feed->database_failures);
         if (!feed->stopping && complaint_is_due(&feed->database_complaint_due_us))
             complain_of_database(feed, error);
         back_off(feed, &feed->database_pause_us);
@@ -170,8 +183,9 @@ bool feed_commit(Feed *feed)
         g_message("feed %s: writing again", feed->config->name);
     feed->database_pause_us = feed->database_complaint_due_us = feed->broker_pause_us = 0;
     feed->consuming = true;
+    troubles_end(feed->troubles, feed->config->name, 0);
     feed->records += feed->batch->len;
-    feed_discard(feed);
+    discard(feed);
     return true;
 }
 
@@ -181,18 +195,20 @@ static void *run(void *data)
     while (!feed->stopping) {
         feed->type->run(feed->state, feed);
         feed->consuming = false;
-        feed_discard(feed);
+        discard(feed);
         back_off(feed, &feed->broker_pause_us);
     }
     latch_release(&feed->ended);
     return NULL;
 }
 
-Feed *feed_new(const FeedType *type, const Config *whole_config, const FeedConfig *config, GError **error)
+Feed *feed_new(const FeedType *type, const Config *whole_config, const FeedConfig *config, Troubles *troubles,
+               GError **error)
 {
     Feed *feed = g_new(Feed, 1);
     *feed = (Feed){.type = type,
                    .config = config,
+                   .troubles = troubles,
                    .stop_fd = eventfd(0, EFD_CLOEXEC),
                    .batch = g_array_new(false, false, sizeof(Record)),
                    .content = g_string_chunk_new(CHUNK_BYTES)};

@@ -40,21 +40,24 @@ bool feed_add(Feed *feed, const Record *record);
  */
 bool feed_commit(Feed *feed);
 
-/* For records that the broker will send again. */
-void feed_discard(Feed *feed);
-
 /* Counts trouble with the broker, and logs it at most every 30 s. It must hold no secret. */
 void feed_complain(Feed *feed, const char *format, ...) G_GNUC_PRINTF(2, 3);
 
 /* Logs that the broker has answered, and how. */
 void feed_announce(Feed *feed, const char *format, ...) G_GNUC_PRINTF(2, 3);
 
-/* Whether records can come. A complaint and the end of `run` say no; a commit of records says yes. */
-void feed_set_consuming(Feed *feed, bool consuming);
+/* The broker serves it: records can come, or else it stands by. Unless it soon fails again, it is no longer stuck. */
+void feed_note_contact(Feed *feed, bool consuming);
+
+/* No records can come for now, and that is no failure. */
+void feed_note_pause(Feed *feed);
+
+/* As last noted. A complaint and the end of `run` say no; a commit of records says yes. */
 bool feed_is_consuming(const Feed *feed);
 
 /* The rest is for the service. feed_free waits for the thread, and needs feed_stop first if that was started. */
-Feed *feed_new(const FeedType *type, const Config *whole_config, const FeedConfig *config, GError **error);
+Feed *feed_new(const FeedType *type, const Config *whole_config, const FeedConfig *config, Troubles *troubles,
+               GError **error);
 void feed_start(Feed *feed);
 void feed_stop(Feed *feed);
 void feed_free(Feed *feed);

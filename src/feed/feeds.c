@@ -35,11 +35,12 @@ static void close_feeds(void *state)
     g_ptr_array_unref(feeds);
 }
 
-static void *open_feeds(G_GNUC_UNUSED Services *services, Config *config, G_GNUC_UNUSED void *previous, GError **error)
+static void *open_feeds(Services *services, Config *config, G_GNUC_UNUSED void *previous, GError **error)
 {
     g_autoptr(GPtrArray) feeds = g_ptr_array_new_with_free_func((GDestroyNotify)feed_free);
     for (guint i = 0; i < config->feeds->len; i++) {
-        Feed *feed = feed_new(type_for(config->feeds->pdata[i]), config, config->feeds->pdata[i], error);
+        const FeedConfig *each = config->feeds->pdata[i];
+        Feed *feed = feed_new(type_for(each), config, each, services_host(services)->troubles, error);
         if (feed == NULL)
             return NULL;
         g_ptr_array_add(feeds, feed);

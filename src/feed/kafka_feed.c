@@ -26,6 +26,7 @@ typedef struct {
     rd_kafka_topic_partition_list_t *offsets; /* those that follow the batch */
     GArray *headers;                          /* RecordHeader; of one record, as are the names */
     GStringChunk *names;
+    bool joined; /* the group has dealt out partitions, if maybe none to this member */
     bool broken;
     int64_t probe_due_us;
 } Consumer;
@@ -108,7 +109,8 @@ static void rebalance(rd_kafka_t *client, rd_kafka_resp_err_t event, rd_kafka_to
     } else {
         consumer->broken |= rd_kafka_assign(client, gains ? partitions : NULL) != RD_KAFKA_RESP_ERR_NO_ERROR;
     }
-    feed_set_consuming(consumer->feed, false); /* until the next probe */
+    consumer->joined |= gains;
+    feed_note_pause(consumer->feed); /* until the next probe */
     if (gains)
         feed_announce(consumer->feed, "assigned %d partitions", partitions->cnt);
 }
@@ -185,9 +187,9 @@ static void probe(Consumer *consumer)
     rd_kafka_topic_partition_list_t *partitions = NULL;
     if (rd_kafka_assignment(consumer->client, &partitions) != RD_KAFKA_RESP_ERR_NO_ERROR)
         return;
-    feed_set_consuming(consumer->feed,
-                       partitions->cnt > 0 &&
-                           rd_kafka_committed(consumer->client, partitions, PROBE_MS) == RD_KAFKA_RESP_ERR_NO_ERROR);
+    /* With no partitions it sends nothing, but still fails unless the group's coordinator is connected. */
+    if (consumer->joined && rd_kafka_committed(consumer->client, partitions, PROBE_MS) == RD_KAFKA_RESP_ERR_NO_ERROR)
+        feed_note_contact(consumer->feed, partitions->cnt > 0);
     rd_kafka_topic_partition_list_destroy(partitions);
     consumer->probe_due_us = g_get_monotonic_time() + PROBE_GAP_US;
 }

@@ -64,6 +64,7 @@ static bool await_turn(const Consumer *consumer, GError **error)
         if (queue == NULL || queue->consumer_count == 0)
             return queue != NULL;
         consumer->source->exclusive_was_refused = false;
+        feed_note_contact(consumer->feed, false);
         if (first)
             feed_announce(consumer->feed, "standing by, as queue %s has another consumer", name);
         if (!idle(consumer, STANDBY_POLL_US, error))
@@ -84,10 +85,11 @@ static bool subscribe(const Consumer *consumer, GError **error)
                                     .exclusive = !source->exclusive_was_refused};
     bool subscribed = call(consumer, AMQP_BASIC_CONSUME_METHOD, &consume, AMQP_BASIC_CONSUME_OK_METHOD, error) != NULL;
     source->exclusive_was_refused = !subscribed && g_str_has_suffix((*error)->message, "in exclusive use");
-    feed_set_consuming(consumer->feed, subscribed);
-    if (subscribed)
-        feed_announce(consumer->feed, "consuming queue %s", source->config->queue);
-    return subscribed;
+    if (!subscribed)
+        return false;
+    feed_note_contact(consumer->feed, true);
+    feed_announce(consumer->feed, "consuming queue %s", source->config->queue);
+    return true;
 }
 
 /*

@@ -8,11 +8,6 @@ typedef struct {
     GPtrArray *samplers;
 } Monitor;
 
-static bool is_wanted(G_GNUC_UNUSED const Config *config)
-{
-    return true; /* it costs nothing until it is asked */
-}
-
 static void monitor_clear(void *state)
 {
     Monitor *monitor = state;
@@ -45,7 +40,8 @@ static void monitor_start(G_GNUC_UNUSED void *state)
 {
 }
 
-const ServiceType MONITOR_SERVICE = {is_wanted, monitor_open, monitor_start, monitor_close};
+/* Always wanted: it costs nothing until it is asked. */
+const ServiceType MONITOR_SERVICE = {NULL, monitor_open, monitor_start, monitor_close};
 
 Snapshot *monitor_snapshot(Services *services, int64_t wait_us, bool regular)
 {
@@ -57,7 +53,7 @@ Snapshot *monitor_snapshot(Services *services, int64_t wait_us, bool regular)
         return NULL;
     const GPtrArray *samplers = monitor->samplers;
     Snapshot *snapshot = g_new(Snapshot, 1);
-    *snapshot = (Snapshot){config_ref(monitor->config), services_meter(services), g_new(Sample *, samplers->len),
+    *snapshot = (Snapshot){config_ref(monitor->config), services_host(services)->meter, g_new(Sample *, samplers->len),
                            feeds_figures(services)};
     int64_t now_us = g_get_monotonic_time();
     for (guint i = 0; i < samplers->len; i++)

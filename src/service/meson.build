@@ -4,5 +4,6 @@ service_dep = declare_dependency(
     'committer.c',
     'latch.c',
     'services.c',
+    'troubles.c',
     dependencies: service_deps),
   dependencies: service_deps)

@@ -12,8 +12,7 @@ struct ServiceSet {
 struct Services {
     const ServiceType *const *types;
     size_t count;
-    char *instance_name;
-    Meter *meter;
+    const ServiceHost *host;
     GThreadPool *switcher;         /* of one thread, since closing may have to wait */
     ServiceSet *newest;            /* the control thread's view; the switcher may not have reached it */
     ServiceSet *started;           /* the switcher's */
@@ -77,13 +76,10 @@ static void relieve(void *next, void *data)
     start_states(set, true);
 }
 
-Services *services_new(const ServiceType *const *types, const char *instance_name, Meter *meter)
+Services *services_new(const ServiceType *const *types, const ServiceHost *host)
 {
     Services *services = g_new(Services, 1);
-    *services = (Services){.types = types,
-                           .instance_name = g_strdup(instance_name),
-                           .meter = meter,
-                           .lock = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP};
+    *services = (Services){.types = types, .host = host, .lock = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP};
     while (types[services->count] != NULL)
         services->count++;
     services->at_work = g_new0(void *, services->count);
@@ -97,7 +93,7 @@ ServiceSet *services_open(Services *services, Config *config, GError **error)
     g_autoptr(ServiceSet) set = set_new(services, config);
     for (size_t i = 0; i < services->count; i++) {
         const ServiceType *type = services->types[i];
-        if (type->is_wanted(config) &&
+        if ((type->is_wanted == NULL || type->is_wanted(config)) &&
             (set->states[i] = type->open(services, config, services->newest->states[i], error)) == NULL)
             return NULL;
     }
@@ -117,7 +113,6 @@ void services_free(Services *services)
     service_set_free(services->started);
     pthread_rwlock_destroy(&services->lock);
     g_free(services->at_work);
-    g_free(services->instance_name);
     g_free(services);
 }
 
@@ -132,14 +127,9 @@ int64_t services_control_busy_us(const Services *services)
     return since_us != 0 ? g_get_monotonic_time() - since_us : 0;
 }
 
-const char *services_instance_name(const Services *services)
+const ServiceHost *services_host(const Services *services)
 {
-    return services->instance_name;
-}
-
-Meter *services_meter(const Services *services)
-{
-    return services->meter;
+    return services->host;
 }
 
 void *services_hold(Services *services, const ServiceType *type)

@@ -5,12 +5,20 @@
 #pragma once
 
 #include "config/config.h"
+#include "service/troubles.h"
 
 typedef struct Services Services;
 typedef struct Meter Meter; /* what the relay has sent */
 
+/* What the daemon lends to all its services. */
 typedef struct {
-    bool (*is_wanted)(const Config *config);
+    const char *instance_name;
+    Meter *meter;
+    Troubles *troubles;
+} ServiceHost;
+
+typedef struct {
+    bool (*is_wanted)(const Config *config); /* NULL if it always is */
 
     /*
      * On the control thread: checks and builds, waits for no network I/O, and starts nothing, since the config may yet
@@ -31,8 +39,11 @@ typedef struct {
 /* The states for one config. */
 typedef struct ServiceSet ServiceSet;
 
-/* These are for the control thread. `types` ends with NULL; a service may use those before it. */
-Services *services_new(const ServiceType *const *types, const char *instance_name, Meter *meter);
+/*
+ * These are for the control thread. `types` ends with NULL; a service may use those before it. They start and close on
+ * one thread, so a slow one delays the others.
+ */
+Services *services_new(const ServiceType *const *types, const ServiceHost *host);
 ServiceSet *services_open(Services *services, Config *config, GError **error);
 void service_set_free(ServiceSet *set);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(ServiceSet, service_set_free)
@@ -49,8 +60,7 @@ void services_note_control(Services *services, bool busy);
 /* The rest is for any thread. How long the control thread has been at work without a break: */
 int64_t services_control_busy_us(const Services *services);
 
-const char *services_instance_name(const Services *services);
-Meter *services_meter(const Services *services);
+const ServiceHost *services_host(const Services *services);
 
 /*
  * The state of a service that is at work, or NULL. It stays open until services_let_go, which is due in either case.

@@ -16,6 +16,7 @@ typedef enum {
     ALERT_TEST, /* never stored */
     ALERT_MISSING_MESSAGES,
     ALERT_FAILED_RECONCILE,
+    ALERT_STUCK_FEED, /* never stored */
     ALERT_KINDS,
 } AlertKind;
 

@@ -20,7 +20,7 @@ typedef struct {
     int64_t told_at_us;
     int64_t count;   /* dead letters that no earlier notice counted */
     int64_t total;   /* since it started */
-    char *instance;  /* the one that cannot reach the database; else NULL */
+    char *instance;  /* the one that it is about, if it is not stored; else NULL */
     GArray *row_ids; /* int64_t: the stored rows that it stands for */
 } Notice;
 

@@ -94,30 +94,48 @@ def test_wrong_credentials_of_a_feed_are_named(feed_broker, destination, lab, da
     assert WRONG_PASSWORD not in relay.log
 
 
-def test_metrics_tell_of_a_broker_that_goes_and_returns(feed_broker, destination, lab, database, receiver, api):
-    lab.configure(database, receiver, {"hook": {}}, api=api.settings, feeds={"in": feed_broker.feed(destination)})
-    lab.outboxd.start()
+def monitored(api, channel, source):
+    alerts = {"oncall": {"webhook": {"url": channel.url}}}
+    return {"api": api.settings, "alerts": alerts, "alert_after": {"stuck_feed": "1s"}, "feeds": {"in": source}}
+
+
+def test_metrics_and_alerts_tell_of_a_broker_that_goes_and_returns(
+    feed_broker, destination, lab, database, receiver, api, channel
+):
+    lab.configure(database, receiver, {"hook": {}}, **monitored(api, channel, feed_broker.feed(destination)))
+    relay = lab.outboxd.start()
     served = {series.partition("{")[0] for series in wait_for_metrics(api, {CONSUMING: 1, RECORDS: 0})}
     assert set(re.findall(r"outboxd_(feed_\w+)", (ROOT / "examples/monitoring/rules.yaml").read_text())) < served
     feed_broker.kill()
     wait_for_metrics(api, {CONSUMING: 0})
     wait_until(lambda: scrape(api)["feed_failures_total{feed=in,side=broker}"], "a failure")
+    alert = channel.wait_for_alert(kind="stuck_feed", status="firing", database="main", cause="in")
+    assert alert["instance"].endswith(f":{relay.pid}")
     feed_broker.start()
     wait_for_metrics(api, {CONSUMING: 1, RECORDS: 0})
+    channel.wait_for_alert(kind="stuck_feed", status="resolved", cause="in")
 
 
 @pytest.mark.engines("mariadb")
 @pytest.mark.brokers("rabbitmq")
-def test_record_that_the_database_refuses_is_reported_and_kept(feed_broker, destination, lab, server, receiver, api):
+def test_record_that_the_database_refuses_is_reported_and_kept(
+    feed_broker, destination, lab, server, receiver, api, channel
+):
     database = lab.database(server)
     database.query("SET GLOBAL max_allowed_packet = 1048576")
     bodies = [b"before", b"x" * 1_500_000, b"after"]
     feed_broker.publish(destination, bodies)
-    lab.configure(database, receiver, {"hook": {}}, api=api.settings, feeds={"in": feed_broker.feed(destination)})
-    lab.outboxd.start().wait_for_log(r"feed in: a record of 1500\d+ bytes .* max_allowed_packet")
+    lab.configure(database, receiver, {"hook": {}}, **monitored(api, channel, feed_broker.feed(destination)))
+    relay = lab.outboxd.start()
+    relay.wait_for_log(r"feed in: a record of 1500\d+ bytes .* max_allowed_packet")
     assert wait_for_metrics(api, {CONSUMING: 0})["feed_failures_total{feed=in,side=database}"] > 0
+    channel.wait_for_alert(kind="stuck_feed", status="firing", cause="in")
+    relay.reload()
+    relay.wait_for_log(r"feed in: a record of 1500\d+ bytes", 2)
+    assert not channel.alerts(kind="stuck_feed", status="resolved")
     database.query("SET GLOBAL max_allowed_packet = 67108864")
     wait_for_metrics(api, {CONSUMING: 1, RECORDS: 3})
+    channel.wait_for_alert(kind="stuck_feed", status="resolved", cause="in")
     assert [row[0] for row in wait_until(lambda: logged(database, 3), "the log")] == list(map(len, bodies))
 
 
