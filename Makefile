@@ -116,7 +116,7 @@ chaos: build
 bench: build
 	@tools/install test
 	@tools/install bench
-	@ninja -C build bench/textbook bench/bare_xa bench/four_ways bench/stopwatch >&2
+	@ninja -C build bench/textbook bench/bare_xa bench/four_ways bench/library bench/stopwatch >&2
 	@tools/python -m bench $(ARGS)
 
 lint:

@@ -51,6 +51,9 @@ def main() -> int:
         except Exception:
             traceback.print_exc()
             results.failed.append(name)
+        except KeyboardInterrupt:  # What has been measured is still printed.
+            results.failed.append(name)
+            break
         progress(f"  took {time.monotonic() - started:.0f} s")
     print(report.markdown(results))
     if options.json:

@@ -44,10 +44,10 @@ def measure_burden(bench: Bench, database: Database, burden: str, old_id: str, o
             yield Figure(f"`{name}` through the API", seconds, "s", ("at most", 1))
 
 
-def seconds_to_answer(trial: Trial, arguments: list[str], answer: str, stdin: str = "") -> float:
+def seconds_to_answer(trial: Trial, arguments: list[str], answer: str) -> float:
     started = time.monotonic()
-    result = trial.outboxd.run(*arguments, stdin=stdin, expect=None)  # It may exit with 1 for problems that it reports.
+    result = trial.outboxd.run(*arguments, expect=None)  # It may exit with 1 for the problems that it reports.
     seconds = time.monotonic() - started
     if answer not in result.stdout:
-        raise AssertionError(f"the output of {arguments[0]} does not mention {answer}:\n{result.stdout[:5000]}")
+        raise AssertionError(f"the output of {arguments[0]} does not mention {answer}:\n{result.stdout}")
     return seconds

@@ -37,7 +37,7 @@ class Load:
 
 def repeat(method: str, body: object) -> str:
     """A script that makes the same call over and over."""
-    return f"wrk.method = '{method}'\nwrk.body = [==[{json.dumps(body)}]==]"
+    return f"wrk.method = '{method}'\nwrk.body = [==[{json.dumps(body, separators=(',', ':'))}]==]"
 
 
 def run_load(api: Api, path: str, script: str, seconds: float, clients: int = CLIENTS) -> Load:

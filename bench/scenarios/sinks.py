@@ -24,7 +24,7 @@ SMALL = Manner(payload_bytes=50)
 CASES = {
     "50 B": Case(60_000, receiver=SMALL),
     "256 KB": Case(500, receiver=Manner(payload_bytes=256_000)),
-    "one hot key": Case(3_000, keys=1, receiver=SMALL),
+    "one hot key": Case(1_500, keys=1, receiver=SMALL),
 }
 
 

@@ -3,31 +3,27 @@
 import statistics
 import time
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 from tests.support import ENGINES, wait_until
-from tests.support.processes import spawn
 
-from .. import meters, workload
+from .. import meters, pgbench, workload
 from ..figures import Figure
+from ..live import payload_sql
 from ..nginx import ACKNOWLEDGED, Arrival, latency_percentiles_ms
 from ..trial import SERVER_SETTINGS, Bench, Trial, progress
+from .orders import CLIENTS, ORDERS, PLACE_ORDER
 
 PEAK_SECONDS = 40
 MINUTES = 60  # A smaller scale makes them shorter.
 EARLY, LATE = slice(10, 20), slice(-10, None)
-CLIENTS = 16
 READ_SECONDS = 1
 LOG_SECONDS, ARCHIVE_SECONDS = 10, 120
 
-ORDERS = "CREATE TABLE orders (id BIGINT GENERATED ALWAYS AS IDENTITY PRIMARY KEY, customer INTEGER NOT NULL)"
-PRODUCER = f"""\\set customer random(1, 1000000)
-BEGIN;
-INSERT INTO orders (customer) VALUES (:customer);
-INSERT INTO outbox_message (topic, msg_key, payload)
-    VALUES ('{workload.TOPIC}', 'customer-' || :customer, '{workload.payload(0).replace(":", "=")}');
-COMMIT;
-"""
+KEYED_MESSAGE = f"""INSERT INTO outbox_message (topic, msg_key, payload)
+VALUES ('{workload.TOPIC}', 'customer-' || :customer, {payload_sql(":id")})"""
+PRODUCER = "\\set customer random(1, 1000000)\n" + PLACE_ORDER.format(enqueue=KEYED_MESSAGE)
 
 
 @dataclass(frozen=True)
@@ -72,16 +68,11 @@ class Shop:
 
     def produce(self, seconds: float, per_second: float | None = None) -> Callable[[], None]:
         """Returns a function that waits for the end, and checks that every order's message has arrived."""
-        script, log = self._trial.directory / "order.sql", self._trial.directory / "pgbench.log"
-        script.write_text(PRODUCER)
-        options = ["--no-vacuum", "--protocol=prepared", f"--client={CLIENTS}", f"--time={round(seconds)}"]
-        throttle = [f"--rate={per_second:.0f}"] if per_second else []
-        pgbench = spawn(["pgbench", *options, *throttle, f"--file={script}", self._database.url], log)
-        self._trial.adopt(pgbench)
+        options = [f"--client={CLIENTS}", f"--time={round(seconds)}", *([f"--rate={per_second}"] if per_second else [])]
+        producing = ThreadPoolExecutor().submit(pgbench.produce, self._database, PRODUCER, *options)
 
         def finish() -> None:
-            if pgbench.wait() != 0:
-                raise AssertionError(f"pgbench failed:\n{log.read_text()}")
+            producing.result()
             orders = self._database.count("orders")
             while self._delivered < orders:
                 wait_until(self._take, f"more than {self._delivered:,} messages for {orders:,} orders")
@@ -149,15 +140,16 @@ def measure(bench: Bench) -> Iterator[Figure]:
 
 
 def _peak(bench: Bench) -> float:
-    """The second half counts, by when archival has started."""
-    seconds = bench.seconds(PEAK_SECONDS / 2)
+    """The median of the second half, by when archival has started."""
+    seconds = round(bench.seconds(PEAK_SECONDS))
     with Trial(bench) as trial:
         shop = Shop(bench, trial)
-        finish = shop.produce(2 * seconds + READ_SECONDS)
-        shop.watch(seconds)
-        peak = shop.watch(seconds)[RATE]
+        finish = shop.produce(seconds + READ_SECONDS)
+        rates = [shop.watch(1)[RATE] for _ in range(seconds)]
         finish()
-        return peak
+    if not (peak := statistics.median(rates[seconds // 2 :])):
+        raise AssertionError(f"delivery stalled; each second's rate was {rates}")
+    return peak
 
 
 def _compare(samples: list[Sample], offered: float) -> Iterator[Figure]:
