@@ -244,6 +244,14 @@ int64_t db_change(Db *db, const DbQuery *query, const DbArg *args, GError **erro
     return rows == NULL ? -1 : rows->changed;
 }
 
+bool db_change_exactly(Db *db, const DbQuery *query, const DbArg *args, int64_t count, const char *reason,
+                       GError **error)
+{
+    int64_t changed = db_change(db, query, args, error);
+    bool deferred = query->may_defer && db->in_transaction && db_traits(db)->dialect == DB_POSTGRES;
+    return changed >= 0 && (deferred || changed == count || outbox_fail(error, OUTBOX_ERROR_STALE, "%s", reason));
+}
+
 bool db_run_verbatim(Db *db, const char *sql, GError **error)
 {
     g_auto(DbStatement) statement = {
@@ -264,7 +272,7 @@ bool db_transact_once(Db *db, DbWork work, void *data, GError **error)
 
     db->in_transaction = true;
     bool worked = work(db, data, &failure);
-    db->in_transaction = false;
+    db->in_transaction = db->commits_with_next = false;
     g_autoptr(GError) statement_error = g_steal_pointer(&db->transaction_error);
     if (failure == NULL)
         failure = g_steal_pointer(&statement_error);
@@ -274,6 +282,11 @@ bool db_transact_once(Db *db, DbWork work, void *data, GError **error)
         !(start_call(db, NULL) && db->driver->rollback(db)))
         db_hang_up(db);
     return db_finish_call(db, failure, error) && committed;
+}
+
+void db_commit_with_next(Db *db)
+{
+    db->commits_with_next = true;
 }
 
 bool db_transact(Db *db, DbWork work, void *data, GError **error)

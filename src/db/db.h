@@ -65,7 +65,18 @@ typedef struct {
      * the next statement or the commit, and its failure becomes theirs, a unique violation as DB_ERROR_CONFLICT.
      */
     bool may_defer;
+    /* It writes and locks nothing, so outside a transaction a kept PostgreSQL session sends it alone. */
+    bool only_reads;
 } DbQuery;
+
+/*
+ * For db_change_exactly: a condition with which PostgreSQL itself fails a statement unless a WITH query has that many
+ * rows. The reason, which the server logs, has only small letters, spaces and underscores.
+ */
+#define DB_STALE_MARK "outboxd will look again, since "
+#define DB_HAS_ROWS(rows, count, reason)                                                                               \
+    "(SELECT CAST(CASE COUNT(*) WHEN " count " THEN 'true' ELSE '" DB_STALE_MARK reason "' END AS BOOLEAN) FROM " rows \
+    ")"
 
 typedef enum {
     DB_ARG_END,
@@ -158,6 +169,13 @@ DbRows *db_run(Db *db, const DbQuery *query, const DbArg *args, GError **error);
 /* The number of rows that the statement matched or inserted, or -1. */
 int64_t db_change(Db *db, const DbQuery *query, const DbArg *args, GError **error);
 
+/*
+ * OUTBOX_ERROR_STALE, with that reason, unless it changes that many rows. A query that may be deferred must see to that
+ * itself on PostgreSQL, with DB_HAS_ROWS.
+ */
+bool db_change_exactly(Db *db, const DbQuery *query, const DbArg *args, int64_t count, const char *reason,
+                       GError **error);
+
 /* One statement, as it is: no arguments, no phrases. For DDL. */
 bool db_run_verbatim(Db *db, const char *sql, GError **error);
 
@@ -177,6 +195,9 @@ bool db_transact(Db *db, DbWork work, void *data, GError **error);
 
 /* The same, leaving conflicts to the caller. */
 bool db_transact_once(Db *db, DbWork work, void *data, GError **error);
+
+/* Promises that the work will succeed if its next statement does, and write no more. The commit may then go with it. */
+void db_commit_with_next(Db *db);
 
 /* Rows outlive later statements and the connection. */
 void db_rows_free(DbRows *rows);

@@ -16,6 +16,7 @@ typedef struct {
     bool read_uncommitted;
     bool recurs;
     bool may_defer;
+    bool only_reads;
     bool verbatim;
     bool from_user; /* as in db/script.h */
     bool prepare_only;
@@ -69,6 +70,7 @@ struct Db {
     bool narrow_encoding;
     bool carried_large_data;
     bool in_transaction;
+    bool commits_with_next;
     bool keeps_session;
     bool for_branches;
     bool keeps_branches; /* a prepared one is left to its session, as on MariaDB */

@@ -96,8 +96,9 @@ PGresult *postgres_execute(Db *db, const DbStatement *statement, bool as_stored,
 {
     Postgres *postgres = db->state;
     /* Some commands, such as VACUUM, refuse to run in a transaction. */
-    bool bare = statement->verbatim && !db->in_transaction;
-    bool commits = !bare && !postgres_has_begun(postgres) && !db->in_transaction;
+    bool needs_no_preamble = statement->only_reads && !as_stored && postgres_session_suits(db, statement->may_scan);
+    bool bare = (statement->verbatim || needs_no_preamble) && !db->in_transaction;
+    bool commits = db->in_transaction ? db->commits_with_next : !bare && !postgres_has_begun(postgres);
 
     bool queued = bare || postgres_queue_preamble(db, statement);
     if (as_stored)
@@ -115,7 +116,7 @@ PGresult *postgres_execute(Db *db, const DbStatement *statement, bool as_stored,
     g_autoptr(GError) failure = NULL;
     if (postgres_exchange(db, (Wanted){wanted, &result}, &failure))
         return g_steal_pointer(&result);
-    if (commits && failure->code != DB_ERROR_UNAVAILABLE && !postgres_rollback(db))
+    if (commits && !db->in_transaction && failure->code != DB_ERROR_UNAVAILABLE && !postgres_rollback(db))
         failure->code = DB_ERROR_UNAVAILABLE;
     g_propagate_error(error, g_steal_pointer(&failure));
     return NULL;

@@ -42,6 +42,8 @@ bool postgres_exchange(Db *db, Wanted wanted, GError **error);
 bool postgres_has_begun(const Postgres *postgres);
 
 /* postgres_settings.c */
+/* Whether it is kept, and has the settings that a statement needs. */
+bool postgres_session_suits(const Db *db, bool may_scan);
 bool postgres_queue_begin(const Db *db, bool may_scan);
 /* Whatever must precede the statement: BEGIN, other settings, or nothing. */
 bool postgres_queue_preamble(const Db *db, const DbStatement *statement);

@@ -127,8 +127,8 @@ bool postgres_read_answers(Db *db, Wanted wanted, GError **error)
         if (PQresultStatus(result) == PGRES_PIPELINE_SYNC)
             break;
         if (PQresultStatus(result) == PGRES_FATAL_ERROR && refusal == NULL) {
-            postgres_fail_with_result(postgres->connection, result, &refusal);
-            if (answered < deferred && refusal->code == DB_ERROR_UNIQUE)
+            postgres_fail_with_result(postgres->connection, result, answered < deferred, &refusal);
+            if (answered < deferred && g_error_matches(refusal, DB_ERROR, DB_ERROR_UNIQUE))
                 refusal->code = DB_ERROR_CONFLICT;
             db->deadlock_count += postgres_is_deadlock(result);
             postgres->kept_is_stale = true;

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "core/error.h"
 #include "db/driver.h"
 #include "db/rows.h"
 
@@ -33,12 +34,17 @@ bool postgres_fail_with_connection(const PGconn *connection, GError **error)
     return db_fail(error, DB_ERROR_UNAVAILABLE, message, NULL);
 }
 
-bool postgres_fail_with_result(const PGconn *connection, const PGresult *result, GError **error)
+bool postgres_fail_with_result(const PGconn *connection, const PGresult *result, bool may_be_stale, GError **error)
 {
     const char *state = PQresultErrorField(result, PG_DIAG_SQLSTATE);
     const char *text = PQresultErrorField(result, PG_DIAG_MESSAGE_PRIMARY);
     if (state == NULL || text == NULL)
         return postgres_fail_with_connection(connection, error);
+    const char *stale = g_str_equal(state, "22P02") && may_be_stale ? strstr(text, DB_STALE_MARK) : NULL;
+    if (stale != NULL) {
+        stale += strlen(DB_STALE_MARK);
+        return outbox_fail(error, OUTBOX_ERROR_STALE, "%.*s", (int)strspn(stale, G_CSET_a_2_z " _"), stale);
+    }
     /* Data exceptions quote the value. */
     size_t length = g_str_has_prefix(state, "22") ? strcspn(text, ":\"") : strlen(text);
     if (length < strlen(text) && g_str_equal(state, "22003")) {

@@ -20,7 +20,8 @@ enum {
 
 /* Both set the error and return false. */
 bool postgres_fail_with_connection(const PGconn *connection, GError **error);
-bool postgres_fail_with_result(const PGconn *connection, const PGresult *result, GError **error);
+/* `may_be_stale` is for statements that can have DB_HAS_ROWS, and so are not a user's. */
+bool postgres_fail_with_result(const PGconn *connection, const PGresult *result, bool may_be_stale, GError **error);
 
 bool postgres_is_deadlock(const PGresult *result);
 int64_t postgres_row_count(PGresult *result);

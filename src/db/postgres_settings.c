@@ -26,6 +26,9 @@ static bool queue_settings_for(const Db *db, bool may_scan, bool session)
     append_setting(sql, "tcp_user_timeout", DB_IDLE_LIMIT_US / MILLISECOND, local);
     if (db->in_transaction || session)
         append_setting(sql, "idle_in_transaction_session_timeout", DB_IDLE_LIMIT_US / MILLISECOND, local);
+    /* For reads without BEGIN: a serializable one could make an application's transaction fail. */
+    if (session)
+        g_string_append(sql, ", set_config('default_transaction_isolation', 'read committed', false)");
     /* Or statements that we gave up on would go on running, and keep their locks. Not every system has it. */
     if (db->mode == DB_OPEN_FOR_USERS && PQserverVersion(postgres->connection) >= 140000)
         g_string_append_printf(sql,
@@ -49,6 +52,12 @@ static bool queue_settings(const Db *db, bool may_scan)
     return queue_settings_for(db, may_scan, db->for_branches && ((Postgres *)db->state)->kept != NULL);
 }
 
+bool postgres_session_suits(const Db *db, bool may_scan)
+{
+    const Postgres *postgres = db->state;
+    return postgres->kept != NULL && !may_scan && db->timeout_us == postgres->session_timeout_us;
+}
+
 bool postgres_queue_begin(const Db *db, bool may_scan)
 {
     Postgres *postgres = db->state;
@@ -57,7 +66,7 @@ bool postgres_queue_begin(const Db *db, bool may_scan)
     /* Preparing and ending a branch always wait for the disk. */
     if (postgres->kept != NULL && db->for_branches)
         return true;
-    if (postgres->kept == NULL || may_scan || db->timeout_us != postgres->session_timeout_us)
+    if (!postgres_session_suits(db, may_scan))
         return queue_settings(db, may_scan);
     postgres->timeout_us = db->timeout_us;
     postgres->may_scan = false;

@@ -128,6 +128,7 @@ void db_statement_init(DbStatement *statement, DbDialect dialect, const DbQuery 
         .read_uncommitted = query->read_uncommitted,
         .recurs = query->recurs,
         .may_defer = query->may_defer,
+        .only_reads = query->only_reads,
     };
 }
 

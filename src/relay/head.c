@@ -1,7 +1,9 @@
 #include "relay/head.h"
 
 #include "relay/batch_size.h"
+#include "relay/log_cache.h"
 #include "relay/sequencer.h"
+#include "relay/shard.h"
 #include "store/routes.h"
 #include "store/schema.h"
 
@@ -24,6 +26,7 @@ typedef struct {
     bool refresh;
     Lease lease;
     size_t max_rows;
+    bool wants_entries;
 
     /* Kept from one job to the next. */
     int64_t installation;
@@ -32,6 +35,7 @@ typedef struct {
     int64_t head_seq;
     Sequencer *sequencer;
 
+    LogBatch *entries; /* or NULL */
     bool more;
     bool single_writer;
 } HeadJob;
@@ -44,6 +48,7 @@ struct Head {
     bool wants_refresh;
     bool wants_register;
     bool wants_revive;
+    uint64_t log_era;
     int64_t moved_at_us;
     int64_t gather_us;
     int64_t retry_us;
@@ -88,8 +93,9 @@ static bool run(Job *job, Db *db, GError **error)
     if (work->lease.owner_id == 0 || work->refresh)
         return true;
     if (work->sequencer == NULL)
-        work->sequencer = sequencer_new(&work->lease, work->catalog, work->max_rows);
-    return sequencer_step(work->sequencer, db, &work->head_seq, &work->more, error);
+        work->sequencer = sequencer_new(&work->lease, work->installation, work->catalog, work->max_rows);
+    return sequencer_step(work->sequencer, db, &work->head_seq, &work->more,
+                          work->wants_entries ? &work->entries : NULL, error);
 }
 
 static bool lacks_our_routes(const Source *source)
@@ -131,6 +137,8 @@ static void publish(Head *head)
         head->moved_at_us = context_now(source->context);
         source_wake_shards(source);
     }
+    if (work->entries != NULL)
+        log_cache_add(source->log, g_steal_pointer(&head->work.entries), head->log_era);
 }
 
 static int64_t poll_delay(const Head *head)
@@ -176,6 +184,17 @@ static void done(Job *job, const GError *error)
         timer_set_in(&head->timer, poll_delay(head));
     }
     g_clear_pointer(&head->work.to_register, config_unref);
+    g_clear_pointer(&head->work.entries, log_batch_free);
+}
+
+static bool has_shard_at_head(const Source *source)
+{
+    for (guint i = 0; i < source->shards->len; i++) {
+        const Shard *shard = source->shards->pdata[i];
+        if (shard->cursor.seq == source->head_seq && shard_is_active(shard))
+            return true;
+    }
+    return false;
 }
 
 static void poll_head(void *data)
@@ -190,6 +209,8 @@ static void poll_head(void *data)
     work->refresh = head->wants_refresh || head->wants_register || !lease_equal(&work->lease, &source->sequencer_lease);
     work->lease = source->sequencer_lease;
     work->max_rows = batch_share(MOVE_MAX_ROWS, source->context->config);
+    work->wants_entries = has_shard_at_head(source);
+    head->log_era = log_cache_era(source->log);
     head->wants_refresh = head->wants_register = head->wants_revive = false;
     head->running = true;
     source_submit(source, LANE_SEQUENCER, &work->job);

@@ -15,7 +15,7 @@ struct LogCache {
     GQueue batches; /* LogBatch, newest first */
     size_t bytes;
     GPtrArray *reads; /* Read: under way */
-    uint64_t flushes;
+    uint64_t era;
     size_t batch_rows;
     int64_t used_at_us;
     Timer trim;
@@ -24,7 +24,7 @@ struct LogCache {
 
 typedef struct {
     Job job;
-    uint64_t flushes;
+    uint64_t era;
     int64_t installation;
     int64_t after_seq;
     int64_t last_seq;
@@ -43,7 +43,7 @@ static void keep_at_most(LogCache *cache, size_t batches, size_t bytes)
 
 void log_cache_flush(LogCache *cache)
 {
-    cache->flushes++;
+    cache->era++;
     keep_at_most(cache, 0, 0);
 }
 
@@ -65,6 +65,26 @@ const LogBatch *log_cache_find(const LogCache *cache, int64_t after_seq)
             return batch;
     }
     return NULL;
+}
+
+uint64_t log_cache_era(const LogCache *cache)
+{
+    return cache->era;
+}
+
+void log_cache_add(LogCache *cache, LogBatch *batch, uint64_t era)
+{
+    source_wake_shards(cache->source);
+    if (era != cache->era) {
+        log_batch_free(batch);
+        return;
+    }
+    g_queue_push_head(&cache->batches, batch);
+    cache->bytes += batch->memory_bytes;
+    cache->used_at_us = context_now(cache->source->context);
+    /* Set anew, it fires after the shards that were just woken have had the batch. */
+    timer_cancel(&cache->trim);
+    timer_set_in(&cache->trim, 0);
 }
 
 static bool run(Job *job, Db *db, GError **error)
@@ -90,17 +110,7 @@ static void done(Job *job, const GError *error)
     }
     cache->batch_rows = batch_rows_next(cache->batch_rows, (size_t)(read->last_seq - read->after_seq),
                                         read->batch->messages->len, READ_MAX_ROWS);
-    source_wake_shards(source);
-    if (read->flushes != cache->flushes) {
-        log_batch_free(read->batch);
-        return;
-    }
-    g_queue_push_head(&cache->batches, read->batch);
-    cache->bytes += read->batch->memory_bytes;
-    cache->used_at_us = context_now(source->context);
-    /* Set anew, it fires after the shards that were just woken have had the batch. */
-    timer_cancel(&cache->trim);
-    timer_set_in(&cache->trim, 0);
+    log_cache_add(cache, read->batch, read->era);
 }
 
 void log_cache_read(LogCache *cache, int64_t after_seq, size_t max_bytes)
@@ -117,7 +127,7 @@ void log_cache_read(LogCache *cache, int64_t after_seq, size_t max_bytes)
     Read *read = g_new(Read, 1);
     *read = (Read){
         .job = {run, done},
-        .flushes = cache->flushes,
+        .era = cache->era,
         .installation = source->installation,
         .after_seq = after_seq,
         .last_seq = MIN(after_seq + (int64_t)rows, source->head_seq),

@@ -8,16 +8,18 @@
 #include "store/columns.h"
 #include "store/erasure.h"
 #include "store/intake.h"
-#include "store/log.h"
 #include "store/topics.h"
 
 #define BATCH_MAX_BYTES (4 * MIB)
+/* Up to this, the move also reads the batch. A larger one is better read beside the next move. */
+#define HANDED_OVER_MAX_ROWS 500
 #define KNOWN_TOPICS_MAX 20000
 
 static const char NO_ROUTE[] = "no route: no route's topics match";
 
 struct Sequencer {
     Lease lease;
+    int64_t installation;
     Catalog *catalog;
     Scan *scan;
     size_t batch_rows;
@@ -34,13 +36,16 @@ typedef struct {
     GArray *ids;
     GPtrArray *new_topics;
     GArray *unrouted; /* Change */
+    size_t largest_bytes;
+    LogBatch **entries; /* NULL unless it is to be read */
 } Batch;
 
-Sequencer *sequencer_new(const Lease *lease, Catalog *catalog, size_t max_rows)
+Sequencer *sequencer_new(const Lease *lease, int64_t installation, Catalog *catalog, size_t max_rows)
 {
     Sequencer *sequencer = g_new(Sequencer, 1);
     *sequencer = (Sequencer){
         .lease = *lease,
+        .installation = installation,
         .catalog = catalog_ref(catalog),
         .scan = scan_new(),
         .batch_rows = BATCH_FIRST_ROWS,
@@ -79,7 +84,9 @@ static void fill_batch(Batch *batch, const DbRows *rows)
     size_t bytes = 0;
     for (size_t row = 0; row < db_rows_count(rows) && bytes < BATCH_MAX_BYTES; row++) {
         numbers_add(batch->ids, db_rows_int(rows, row, PEEK_ID));
-        bytes += (size_t)db_rows_int(rows, row, PEEK_SIZE);
+        size_t size = (size_t)db_rows_int(rows, row, PEEK_SIZE);
+        bytes += size;
+        batch->largest_bytes = MAX(batch->largest_bytes, size);
         const char *reason = why_unrouted(batch, db_rows_bytes(rows, row, PEEK_TOPIC));
         if (reason != NULL) {
             int64_t seq = batch->head + batch->ids->len;
@@ -105,6 +112,20 @@ static bool write_unrouted(Db *db, const Batch *batch, GError **error)
     return erased != NULL && changes_write(db, ROUTE_NONE, batch->unrouted, error);
 }
 
+/* Where text is converted, reading may fail on a row, and that must not undo its move. */
+static bool read_entries(Db *db, const Batch *batch, GError **error)
+{
+    size_t count = batch->ids->len;
+    if (batch->entries == NULL || count > HANDED_OVER_MAX_ROWS || count * batch->largest_bytes > READ_MIN_BYTES ||
+        !db_stores_any_text(db))
+        return true;
+    g_clear_pointer(batch->entries, log_batch_free);
+    db_commit_with_next(db);
+    *batch->entries =
+        log_read(db, batch->sequencer->installation, batch->head, batch->head + (int64_t)count, READ_MIN_BYTES, error);
+    return *batch->entries != NULL;
+}
+
 static bool move_batch(Db *db, void *data, GError **error)
 {
     const Batch *batch = data;
@@ -113,7 +134,8 @@ static bool move_batch(Db *db, void *data, GError **error)
     return lease_advance(db, &expected, batch->head + batch->ids->len, error) &&
            intake_move(db, batch->ids, batch->head, sequencer->logged_at_us, error) &&
            blocks_note(db, batch->ids, batch->head, sequencer->has_moved ? &sequencer->head_id : NULL, error) &&
-           topics_add(db, sequencer->catalog, batch->new_topics, error) && write_unrouted(db, batch, error);
+           topics_add(db, sequencer->catalog, batch->new_topics, error) && write_unrouted(db, batch, error) &&
+           read_entries(db, batch, error);
 }
 
 static bool stamp_batch(Sequencer *sequencer, Db *db, int64_t head, int64_t now_us, GError **error)
@@ -125,7 +147,7 @@ static bool stamp_batch(Sequencer *sequencer, Db *db, int64_t head, int64_t now_
     return true;
 }
 
-bool sequencer_step(Sequencer *sequencer, Db *db, int64_t *head, bool *more, GError **error)
+bool sequencer_step(Sequencer *sequencer, Db *db, int64_t *head, bool *more, LogBatch **entries, GError **error)
 {
     *more = false;
     g_autoptr(DbRows) rows = scan_peek(sequencer->scan, db, sequencer->batch_rows, error);
@@ -140,7 +162,7 @@ bool sequencer_step(Sequencer *sequencer, Db *db, int64_t *head, bool *more, GEr
     g_autoptr(GArray) ids = numbers_new();
     g_autoptr(GPtrArray) new_topics = g_ptr_array_new();
     g_autoptr(GArray) unrouted = changes_new();
-    Batch batch = {sequencer, *head, ids, new_topics, unrouted};
+    Batch batch = {sequencer, *head, ids, new_topics, unrouted, .entries = entries};
     fill_batch(&batch, rows);
     if (!stamp_batch(sequencer, db, *head, db_rows_int(rows, 0, PEEK_NOW), error) ||
         !db_transact(db, move_batch, &batch, error))

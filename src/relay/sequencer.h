@@ -3,15 +3,17 @@
 
 #include "store/catalog.h"
 #include "store/lease.h"
+#include "store/log.h"
 
 typedef struct Sequencer Sequencer;
 
 /* It is valid for one lease, one catalog and one connection; after a failure, make a new one. */
-Sequencer *sequencer_new(const Lease *lease, Catalog *catalog, size_t max_rows);
+Sequencer *sequencer_new(const Lease *lease, int64_t installation, Catalog *catalog, size_t max_rows);
 void sequencer_free(Sequencer *sequencer);
 
 /*
  * Moves at most one batch, and adds it to *head. `more` tells whether another is waiting. OUTBOX_ERROR_STALE if the
- * lease, the head or the routes have changed.
+ * lease, the head or the routes have changed. Unless `entries` is NULL, a small batch is also left there, for the
+ * caller to free even after a failure.
  */
-bool sequencer_step(Sequencer *sequencer, Db *db, int64_t *head, bool *more, GError **error);
+bool sequencer_step(Sequencer *sequencer, Db *db, int64_t *head, bool *more, LogBatch **entries, GError **error);

@@ -4,7 +4,8 @@
 
 #define INSERT_BLOCKS "INSERT INTO outbox_block (id_block, seq_block) VALUES $1"
 static const DbQuery NOTE = {INSERT_BLOCKS " ON CONFLICT DO NOTHING",
-                             .mysql = INSERT_BLOCKS " ON DUPLICATE KEY UPDATE seq_block = seq_block"};
+                             .mysql = INSERT_BLOCKS " ON DUPLICATE KEY UPDATE seq_block = seq_block",
+                             .may_defer = true};
 static const DbQuery BLOCKS = {"SELECT seq_block FROM outbox_block WHERE id_block = $1"};
 #define SEARCH_IN(table) "SELECT seq FROM " table " WHERE seq BETWEEN $1 AND $2 AND id = $3 AND created_at = $4"
 static const DbQuery SEARCH = {SEARCH_IN("outbox_log") " UNION ALL " SEARCH_IN("outbox_archive")};

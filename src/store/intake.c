@@ -2,7 +2,6 @@
 
 #include <inttypes.h>
 
-#include "core/error.h"
 #include "store/columns.h"
 
 #define STEP_MAX 65535 /* MySQL's limit; far from an overflow */
@@ -26,12 +25,13 @@
 static const DbQuery PEEK_TOP = {
     "SELECT " PEEKED(OCTETS) ABOVE,
     .postgres = "SELECT " PEEKED(OCTETS) " FROM outbox_message WHERE id >= (SELECT $3) ORDER BY id LIMIT (SELECT $1)",
-    .sqlite = "SELECT " PEEKED(SQLITE_OCTETS) ABOVE, .recurs = true};
+    .sqlite = "SELECT " PEEKED(SQLITE_OCTETS) ABOVE, .recurs = true, .only_reads = true};
 /* On PostgreSQL the top stands apart, so that its many rows need no sorting. */
 static const DbQuery PEEK_GAPS_AND_TOP = {
     .postgres = "(" IN_EACH_RANGE(PEEKED(OCTETS)) ") UNION ALL (SELECT " PEEKED(OCTETS) ABOVE ")" IN_ORDER,
     .mysql = "SELECT " PEEKED(OCTETS) IN_GAPS_OR_ABOVE,
-    .sqlite = "SELECT " PEEKED(SQLITE_OCTETS) IN_GAPS_OR_ABOVE};
+    .sqlite = "SELECT " PEEKED(SQLITE_OCTETS) IN_GAPS_OR_ABOVE,
+    .only_reads = true};
 static const DbQuery IDS = {"SELECT id FROM outbox_message WHERE $2" IN_ORDER, .postgres = IN_EACH_RANGE("id"),
                             .read_uncommitted = true};
 
@@ -50,12 +50,16 @@ static const DbQuery WRITERS = {
 /* A driver may bind text as a blob, which SQLite would never find equal to the same text. */
 #define SQLITE_NAMES "CAST(topic AS TEXT), CAST(msg_key AS TEXT)"
 
-#define POSTGRES_MOVE "WITH moved AS (DELETE FROM outbox_message WHERE id $2 RETURNING *) " COPY(OCTETS, NAMES, "moved")
+#define ROWS_LEFT "rows left outbox_message while they were moved"
+#define POSTGRES_MOVE                                                           \
+    "WITH moved AS (DELETE FROM outbox_message WHERE id $2 RETURNING *) " COPY( \
+        OCTETS, NAMES, "moved") " WHERE " DB_HAS_ROWS("moved", "$5 - $4 + 1", ROWS_LEFT)
 /* For ids without a gap, where the fragments need no numbers of their own. */
-static const DbQuery MOVE_RUN = {.postgres = POSTGRES_MOVE, .recurs = true};
+static const DbQuery MOVE_RUN = {.postgres = POSTGRES_MOVE, .recurs = true, .may_defer = true};
 static const DbQuery MOVE = {.postgres = POSTGRES_MOVE,
                              .mysql = COPY(OCTETS, NAMES, "outbox_message WHERE id $2"),
-                             .sqlite = COPY(SQLITE_OCTETS, SQLITE_NAMES, "outbox_message WHERE id $2")};
+                             .sqlite = COPY(SQLITE_OCTETS, SQLITE_NAMES, "outbox_message WHERE id $2"),
+                             .may_defer = true};
 /* MySQL answers a list or a range of ids by reading beyond it, and would wait there for a producer's open row. */
 static const DbQuery DELETE_COPIED = {
     .mysql = "DELETE m FROM outbox_log l STRAIGHT_JOIN outbox_message m FORCE INDEX (PRIMARY) ON m.id = l.id"
@@ -138,27 +142,21 @@ static void write_numbering(GString *sql, const int64_t *ids, size_t count,
     g_string_append(sql, " END");
 }
 
-static bool change_all(Db *db, const DbQuery *query, const DbArg *args, int64_t expected, GError **error)
-{
-    int64_t changed = db_change(db, query, args, error);
-    return changed == expected ||
-           (changed >= 0 && outbox_fail(error, OUTBOX_ERROR_STALE, "rows left outbox_message while they were moved"));
-}
-
 bool intake_move(Db *db, const GArray *ids, int64_t head, int64_t logged_at_us, GError **error)
 {
     int64_t first = numbers_at(ids, 0);
     int64_t last = numbers_at(ids, ids->len - 1);
     if (db_traits(db)->dialect == DB_POSTGRES && (uint64_t)last - (uint64_t)first == ids->len - 1) {
-        const DbArg *run = DB_ARGS(db_sql("id - $5 + $4"), db_sql("BETWEEN $5 AND $6"), db_int(logged_at_us),
-                                   db_int(head + 1), db_int(first), db_int(last));
-        return change_all(db, &MOVE_RUN, run, ids->len, error);
+        const DbArg *run = DB_ARGS(db_sql("id - $6 + $4"), db_sql("BETWEEN $6 AND $7"), db_int(logged_at_us),
+                                   db_int(head + 1), db_int(head + ids->len), db_int(first), db_int(last));
+        return db_change_exactly(db, &MOVE_RUN, run, ids->len, ROWS_LEFT, error);
     }
     g_autoptr(GString) numbering = g_string_new(NULL);
     write_numbering(numbering, (const int64_t *)(void *)ids->data, ids->len, head + 1);
     g_autofree char *these = numbers_condition(ids);
     const DbArg *args =
         DB_ARGS(db_sql(numbering->str), db_sql(these), db_int(logged_at_us), db_int(head + 1), db_int(head + ids->len));
-    return change_all(db, &MOVE, args, ids->len, error) &&
-           (db_traits(db)->dialect == DB_POSTGRES || change_all(db, &DELETE_COPIED, args, ids->len, error));
+    return db_change_exactly(db, &MOVE, args, ids->len, ROWS_LEFT, error) &&
+           (db_traits(db)->dialect == DB_POSTGRES ||
+            db_change_exactly(db, &DELETE_COPIED, args, ids->len, ROWS_LEFT, error));
 }

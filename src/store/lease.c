@@ -5,7 +5,7 @@
 #define SELECT_LEASES "SELECT route_id, shard, owner_id, token, position_seq, version, wakes FROM outbox_lease"
 #define THIS_LEASE " WHERE route_id = $1 AND shard = $2"
 
-static const DbQuery READ = {SELECT_LEASES THIS_LEASE};
+static const DbQuery READ = {SELECT_LEASES THIS_LEASE, .recurs = true, .only_reads = true};
 static const DbQuery LOCK = {SELECT_LEASES THIS_LEASE "{for_update}"};
 static const DbQuery CLOCK = {"SELECT {now}"};
 static const DbQuery LIST = {SELECT_LEASES " ORDER BY route_id, shard"};
@@ -15,9 +15,14 @@ static const DbQuery TAKE = {
 static const DbQuery RELEASE = {"UPDATE outbox_lease SET owner_id = 0, token = token + 1" THIS_LEASE
                                 " AND owner_id = $3 AND token = $4"};
 
-static const DbQuery ADVANCE = {"UPDATE outbox_lease SET position_seq = $7" THIS_LEASE
-                                " AND owner_id = $3 AND token = $4 AND position_seq = $5 AND version = $6",
-                                .recurs = true};
+#define SET_POSITION                                       \
+    "UPDATE outbox_lease SET position_seq = $7" THIS_LEASE \
+    " AND owner_id = $3 AND token = $4 AND position_seq = $5 AND version = $6"
+#define LEASE_CHANGED "the row of the lease has changed"
+static const DbQuery ADVANCE = {SET_POSITION,
+                                .postgres = "WITH advanced AS (" SET_POSITION
+                                            " RETURNING 1) SELECT " DB_HAS_ROWS("advanced", "1", LEASE_CHANGED),
+                                .recurs = true, .may_defer = true};
 
 static const DbQuery RENEW = {
     "UPDATE outbox_instance SET routes = $2, leaving = $3, expires_at = {now} + $4 WHERE instance_id = $1"};
@@ -77,12 +82,10 @@ bool lease_fence(Db *db, const Lease *lease, LeaseRow *row, GError **error)
 bool lease_advance(Db *db, const LeaseRow *expected, int64_t position, GError **error)
 {
     const Lease *lease = &expected->lease;
-    int64_t moved =
-        db_change(db, &ADVANCE,
-                  DB_ARGS(db_int(lease->route_id), db_int(lease->shard), db_int(lease->owner_id), db_int(lease->token),
-                          db_int(expected->position), db_int(expected->version), db_int(position)),
-                  error);
-    return moved > 0 || (moved == 0 && outbox_fail(error, OUTBOX_ERROR_STALE, "the lease's row has changed"));
+    const DbArg *args =
+        DB_ARGS(db_int(lease->route_id), db_int(lease->shard), db_int(lease->owner_id), db_int(lease->token),
+                db_int(expected->position), db_int(expected->version), db_int(position));
+    return db_change_exactly(db, &ADVANCE, args, 1, LEASE_CHANGED, error);
 }
 
 bool lease_clock(Db *db, int64_t *now_us, GError **error)

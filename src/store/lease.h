@@ -39,7 +39,10 @@ bool lease_lock(Db *db, int64_t route_id, int64_t shard, LeaseRow *row, GError *
 /* The same, and OUTBOX_ERROR_STALE unless it still has this owner and token. */
 bool lease_fence(Db *db, const Lease *lease, LeaseRow *row, GError **error);
 
-/* Locks the row and moves its position. OUTBOX_ERROR_STALE unless its lease, position and version are as expected. */
+/*
+ * Locks the row and moves its position. Unless its lease, position and version are as expected, the transaction fails
+ * with OUTBOX_ERROR_STALE, though maybe not before its commit.
+ */
 bool lease_advance(Db *db, const LeaseRow *expected, int64_t position, GError **error);
 
 /* Without a lock. */

@@ -18,7 +18,8 @@ enum {
 #define RANGE_FROM(table) "SELECT " MESSAGE_SELECT("size <= $3 $4") " FROM " table " WHERE seq BETWEEN $1 AND $2"
 
 static const DbQuery ANCHOR[PLACES] = {{ANCHOR_FROM("outbox_log")}, {ANCHOR_FROM("outbox_archive")}};
-static const DbQuery RANGE[PLACES] = {{RANGE_FROM("outbox_log"), .recurs = true}, {RANGE_FROM("outbox_archive")}};
+static const DbQuery RANGE[PLACES] = {{RANGE_FROM("outbox_log"), .recurs = true, .only_reads = true},
+                                      {RANGE_FROM("outbox_archive")}};
 
 LogAnchor log_anchor_of(const Message *message)
 {
