@@ -63,6 +63,13 @@ typedef enum {
 #define ROUTE_START_HEAD NEVER
 #define ROUTE_START_EARLIEST 0
 
+/* What the messages of one delivery must have in common. */
+typedef enum {
+    BATCH_OF_ANY,
+    BATCH_OF_ONE_KEY,
+    BATCH_OF_ONE_KEY_AND_TOPIC,
+} BatchKind;
+
 typedef struct {
     char *name;           /* 1 to 64 of letters, digits, '_', '-' and '.', as are the names of databases and channels */
     char *renamed_from;   /* or NULL */
@@ -73,7 +80,8 @@ typedef struct {
     struct KafkaSinkConfig *kafka;
     struct RabbitSinkConfig *rabbitmq;
     struct RocketSinkConfig *rocketmq;
-    int64_t batch; /* the most messages in one delivery; 1 for a broker (sink/lane.h) */
+    int64_t batch; /* the most messages in one delivery; for brokers, see sink/lane.h */
+    BatchKind batch_kind;
     RetryPolicy retry;
     int64_t concurrency; /* at least shards times databases */
     int64_t rate_limit;  /* messages a second; 0: none */

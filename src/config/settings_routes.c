@@ -1,11 +1,13 @@
 /* The settings of routes, and of their HTTP and SQL sinks. */
 #include "config/brokers.h"
+#include "config/rocketmq.h"
 #include "config/settings.h"
 
 #define DEFAULT_CONCURRENCY 64
 #define DEFAULT_SQL_CONCURRENCY 4
 #define DEFAULT_BROKER_CONCURRENCY 5000
 #define DEFAULT_RABBITMQ_CONCURRENCY 1000 /* more would only wait, in front of a queue that takes one at a time */
+#define ROCKETMQ_RUN_MESSAGES 256
 #define MAX_CONCURRENCY 10000
 
 static const Setting SUCCESS_SETTINGS[] = {
@@ -87,6 +89,10 @@ static bool finish_route(Reader *reader, const Node *node, void *target)
                                "write http: {url: \"https://host/path\"}, and a route for each destination"))
         return false;
     route->batch = route->http != NULL ? route->http->batch : route->sql != NULL ? route->sql->batch : 1;
+    if (route->rocketmq != NULL) {
+        route->batch = ROCKETMQ_RUN_MESSAGES;
+        route->batch_kind = route->rocketmq->topic != NULL ? BATCH_OF_ONE_KEY : BATCH_OF_ONE_KEY_AND_TOPIC;
+    }
     if (route->from == NULL && reader->config->databases->len > 1)
         return reader_fail(reader, node, "\"from\" is missing\nhint: with several databases, name the route's own");
     if (route->from == NULL)
@@ -124,7 +130,7 @@ static const Setting ROUTE_SETTINGS[] = {
     {"concurrency", read_integer, offsetof(RouteConfig, concurrency), .min = 1, .max = MAX_CONCURRENCY,
      .doc =
          "Requests in flight over all instances; at least shards times databases. By default that or 64 (4 for "
-         "`sql`, 1,000 for `rabbitmq`, 5,000 for other brokers; for brokers it counts messages), whichever is more."},
+         "`sql`, 1,000 for `rabbitmq`, 5,000 for other brokers; for brokers it counts keys, and messages without one), whichever is more."},
     {"rate_limit", read_integer, offsetof(RouteConfig, rate_limit), .min = 1, .max = 10000000,
      .doc = "Messages a second over all instances. By default there is no limit."},
     {"shards", read_integer, offsetof(RouteConfig, shards), "1", .min = 1, .max = 256,

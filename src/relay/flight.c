@@ -1,5 +1,7 @@
 #include "relay/flight.h"
 
+#include <string.h>
+
 #define BATCH_MAX_BYTES MIB
 #define RETRY_TURN 4 /* while both wait, every fourth request is for outbox_retry */
 
@@ -80,23 +82,38 @@ static Origin choose_origin(const Shard *shard)
     return FROM_LOG;
 }
 
+static bool may_follow(const Flight *flight, const Item *item, size_t batch_size)
+{
+    const Shard *shard = flight->shard;
+    const Item *next = item->next_of_key;
+    return fits(flight, next, batch_size) && !next->message->erased && why_dead(shard, next) == NULL &&
+           (shard->route->config->batch_kind != BATCH_OF_ONE_KEY_AND_TOPIC ||
+            strcmp(item->message->topic, next->message->topic) == 0);
+}
+
+/* Thousands of these are in flight, so none has more room than its key can fill. */
+static size_t run_length(const Item *item, size_t most)
+{
+    size_t length = 1;
+    while (length < most && (item = item->next_of_key) != NULL)
+        length++;
+    return length;
+}
+
 size_t flight_launch(Shard *shard, size_t batch_size)
 {
-    Flight *flight = g_malloc(sizeof(Flight) + 2 * batch_size * sizeof(void *));
-    *flight =
-        (Flight){.delivery.messages = (Message **)(flight->items + batch_size), .shard = shard, .limit = batch_size};
     Origin origin = choose_origin(shard);
-    while (fits(flight, window_peek(shard->window, origin), batch_size)) {
+    bool mixes_keys = shard->route->config->batch_kind == BATCH_OF_ANY;
+    size_t room = mixes_keys ? batch_size : run_length(window_peek(shard->window, origin), batch_size);
+    Flight *flight = g_malloc(sizeof(Flight) + 2 * room * sizeof(void *));
+    *flight = (Flight){.delivery.messages = (Message **)(flight->items + room), .shard = shard, .limit = room};
+    do {
         Item *item = window_take(shard->window, origin);
         if (!vet(shard, item))
             continue;
-        board(flight, item, batch_size);
-        while (fits(flight, item->next_of_key, batch_size) && !item->next_of_key->message->erased &&
-               why_dead(shard, item->next_of_key) == NULL) {
+        for (board(flight, item, batch_size); may_follow(flight, item, batch_size); board(flight, item, batch_size))
             item = window_take_follower(item);
-            board(flight, item, batch_size);
-        }
-    }
+    } while (mixes_keys && fits(flight, window_peek(shard->window, origin), batch_size));
     size_t count = flight->delivery.count;
     if (count == 0) {
         g_free(flight);

@@ -53,7 +53,8 @@ static size_t room_in_items(const Shard *shard)
     /* The backlog of a throttled route waits in the log, where it costs nothing. */
     if (throttle_is_on(&route->throttle) && window->ready[FROM_LOG]->len >= THROTTLED_READY_ITEMS)
         return 0;
-    size_t limit = MAX(WINDOW_MIN_ITEMS, 2 * (size_t)route->config->concurrency * route_batch_size(route));
+    size_t per_request = route->config->batch_kind == BATCH_OF_ANY ? route_batch_size(route) : 1;
+    size_t limit = MAX(WINDOW_MIN_ITEMS, 2 * (size_t)route->config->concurrency * per_request);
     return limit - MIN(limit, (size_t)window->uncovered.length + window->noted->len);
 }
 

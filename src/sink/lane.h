@@ -1,9 +1,9 @@
 /*
  * The thread of a sink that keeps a connection of its own, as a broker's does. It starts with the first delivery.
  *
- * Each delivery to a broker is one message, and thousands are in flight; the sink puts them on the wire together as it
- * likes. So each has its own outcome, and no two in flight have one key: a broker may refuse a message and store the
- * next (G4).
+ * Thousands of deliveries are in flight, and the sink puts them on the wire together as it likes. Each has its own
+ * outcome, and no two have one key: a broker may refuse a message and store the next (G4). So a delivery is one
+ * message, unless the broker can take several of a key as a whole.
  */
 #pragma once
 

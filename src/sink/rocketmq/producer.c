@@ -6,6 +6,7 @@
 
 #define BATCH_MAX_MESSAGES 512
 #define BATCH_MAX_BYTES (512 * KIB)
+#define RECORD_MAX_BYTES MIB /* a larger message comes alone */
 /* A broker adds a few properties, and in a batch it does not check that all still fit in 32 KiB. */
 #define BATCH_MAX_PROPERTIES_BYTES (30 * KIB)
 #define HEADER_ROOM (256 * KIB) /* in a frame, for properties as JSON */
@@ -15,7 +16,7 @@ typedef struct {
     Delivery *delivery;
     int64_t deadline_us;
     int64_t ready_at_us;
-    unsigned max_batch;
+    unsigned max_batch; /* in attempts */
     bool looked_again; /* for its queue, which it does only once */
 } Attempt;
 
@@ -24,6 +25,7 @@ typedef struct {
     char *topic;
     char *broker_name;
     GArray *attempts; /* Attempt */
+    size_t messages;
     unsigned max_batch;
     int64_t deadline_us;
 
@@ -41,7 +43,7 @@ struct RocketProducer {
     GArray *waiting;     /* Attempt: for the name servers, or for its time */
     GHashTable *filling; /* Batch, by its queue; empty between turns */
     uint32_t keyless_turn;
-    GString *topic_name, *properties, *scratch;
+    GString *topic_name, *properties, *records, *scratch;
     bool stopping;
 };
 
@@ -70,6 +72,7 @@ RocketProducer *rocket_producer_new(const RocketSinkConfig *config, GPtrArray *e
         .filling = g_hash_table_new(hash_queue, same_queue),
         .topic_name = g_string_new(NULL),
         .properties = g_string_new(NULL),
+        .records = g_string_new(NULL),
         .scratch = g_string_new(NULL),
     };
     return producer;
@@ -85,6 +88,7 @@ void rocket_producer_add(RocketProducer *producer, GPtrArray *deliveries)
     g_ptr_array_set_size(deliveries, 0);
 }
 
+/* The others have the same key and go to the same topic. */
 static const Message *message_of(const Attempt *attempt)
 {
     return attempt->delivery->messages[0];
@@ -151,7 +155,7 @@ static void batch_send(Batch *batch)
     RocketPlace place = {batch->topic, batch->broker_name, batch->queue.id, batch->may_create};
     int32_t id = rocket_links_next_id(producer->links);
     GString *frame = NULL;
-    if (batch->attempts->len > 1) {
+    if (batch->messages > 1) {
         frame = rocket_request_batch(producer->config, id, &place, (Bytes){batch->body->str, batch->body->len});
     } else {
         const Message *message = message_of(&g_array_index(batch->attempts, Attempt, 0));
@@ -180,13 +184,30 @@ static Batch *batch_new(RocketProducer *producer, const RocketTopic *topic, Rock
     return batch;
 }
 
+/* False if one of them cannot go in a batch. */
+static bool write_records(RocketProducer *producer, const Delivery *delivery)
+{
+    GString *properties = producer->properties;
+    g_string_truncate(producer->records, 0);
+    for (size_t i = 0; i < delivery->count; i++) {
+        Bytes payload = delivery->messages[i]->payload;
+        rocket_write_properties(properties, delivery->messages[i], producer->scratch);
+        if (properties->len > BATCH_MAX_PROPERTIES_BYTES || payload.length == 0 || payload.length > RECORD_MAX_BYTES)
+            return false;
+        rocket_append_record(producer->records, (Bytes){properties->str, properties->len}, payload);
+    }
+    return true;
+}
+
+/* A broker stores a batch whole or not at all, so the messages of a delivery are never parted (G4). */
 static void board(RocketProducer *producer, const Attempt *attempt, const RocketTopic *topic, RocketQueue queue)
 {
-    Bytes payload = message_of(attempt)->payload;
-    GString *properties = producer->properties;
-    rocket_write_properties(properties, message_of(attempt), producer->scratch);
-    bool alone =
-        attempt->max_batch == 1 || properties->len > BATCH_MAX_PROPERTIES_BYTES || payload.length > BATCH_MAX_BYTES;
+    bool has_records = write_records(producer, attempt->delivery);
+    if (!has_records && attempt->delivery->count > 1) {
+        finish(producer, attempt, OUTCOME_REJECTED, false, "batch refused: one of its messages must go alone");
+        return;
+    }
+    bool alone = attempt->max_batch == 1 || !has_records;
     Batch *batch = alone ? NULL : g_hash_table_lookup(producer->filling, &queue);
     if (batch == NULL) {
         batch = batch_new(producer, topic, queue);
@@ -194,11 +215,13 @@ static void board(RocketProducer *producer, const Attempt *attempt, const Rocket
             g_hash_table_insert(producer->filling, &batch->queue, batch);
     }
     g_array_append_val(batch->attempts, *attempt);
+    g_string_append_len(batch->body, producer->records->str, (gssize)producer->records->len);
+    batch->messages += attempt->delivery->count;
     batch->max_batch = MIN(batch->max_batch, attempt->max_batch);
     batch->deadline_us = MIN(batch->deadline_us, attempt->deadline_us);
     if (!alone) {
-        rocket_append_record(batch->body, (Bytes){properties->str, properties->len}, payload);
-        if (batch->attempts->len < batch->max_batch && batch->body->len < BATCH_MAX_BYTES)
+        if (batch->attempts->len < batch->max_batch && batch->messages < BATCH_MAX_MESSAGES &&
+            batch->body->len < BATCH_MAX_BYTES)
             return;
         g_hash_table_remove(producer->filling, &queue);
     }
@@ -294,6 +317,7 @@ void rocket_producer_free(RocketProducer *producer)
     g_hash_table_unref(producer->filling);
     g_string_free(producer->topic_name, true);
     g_string_free(producer->properties, true);
+    g_string_free(producer->records, true);
     g_string_free(producer->scratch, true);
     g_free(producer);
 }
