@@ -108,7 +108,7 @@ CREATE INDEX IF NOT EXISTS outbox_dead_id ON outbox_dead (id);
 CREATE INDEX IF NOT EXISTS outbox_dead_key ON outbox_dead {key_index};
 CREATE INDEX IF NOT EXISTS outbox_dead_filter ON outbox_dead (route_id, seq, died_at, {dead_cause}, {dead_topic}, last_error){where_indexed};
 CREATE INDEX IF NOT EXISTS outbox_dead_cause ON outbox_dead ({dead_cause}, route_id, {dead_topic}, died_at, holds, last_error){where_indexed};
-
+{payload_storage}
 -- How rows of outbox_retry and outbox_dead ended, and what became of erased messages.
 CREATE TABLE IF NOT EXISTS outbox_history (
     route_id INTEGER NOT NULL,

@@ -1,4 +1,4 @@
-"""The busiest connections keep settings and prepared statements on PostgreSQL, unless a pooler is in between."""
+"""Busy connections keep settings and prepared statements on PostgreSQL, unless a pooler is in between."""
 
 from concurrent.futures import ThreadPoolExecutor
 
@@ -96,3 +96,18 @@ def test_reserve_that_loses_a_race_at_its_commit_is_answered_by_the_winner(lab, 
         wait_until(lambda: database.count(waiting) > 0)
         rival.commit()
         assert answer.result().status == 409
+
+
+@pytest.mark.no_audit
+def test_move_that_finds_a_row_gone_is_undone_and_tried_again(database, receiver, start_relay):
+    """G1: the commit travels with the move, so the server itself must refuse to leave a hole in the log."""
+    first, _, last = (database.enqueue(payload) for payload in ("first", "taken", "last"))
+    rival = database.begin()
+    rival.query("DELETE FROM outbox_message WHERE payload = 'taken'")
+    relay = start_relay()
+    waiting = "pg_stat_activity WHERE datname = current_database() AND wait_event = 'transactionid'"
+    wait_until(lambda: database.count(waiting) > 0)
+    rival.commit()
+    receiver.wait_for([first, last])
+    assert database.query("SELECT seq, payload FROM outbox_log ORDER BY seq") == [(1, "first"), (2, "last")]
+    assert "invalid input" not in relay.log

@@ -128,9 +128,9 @@ static const Setting ROUTE_SETTINGS[] = {
      .doc = "In place of `http`: a [RocketMQ](rocketmq.md) cluster."},
     {"retry", read_group, offsetof(RouteConfig, retry), "{}", .section = &RETRY, .doc = "What follows a failure."},
     {"concurrency", read_integer, offsetof(RouteConfig, concurrency), .min = 1, .max = MAX_CONCURRENCY,
-     .doc =
-         "Requests in flight over all instances; at least shards times databases. By default that or 64 (4 for "
-         "`sql`, 1,000 for `rabbitmq`, 5,000 for other brokers; for brokers it counts keys, and messages without one), whichever is more."},
+     .doc = "Requests in flight over all instances; at least shards times databases. By default that or 64 (4 for "
+            "`sql`, 1,000 for `rabbitmq`, 5,000 for other brokers; for brokers it counts keys, and messages without "
+            "one), whichever is more."},
     {"rate_limit", read_integer, offsetof(RouteConfig, rate_limit), .min = 1, .max = 10000000,
      .doc = "Messages a second over all instances. By default there is no limit."},
     {"shards", read_integer, offsetof(RouteConfig, shards), "1", .min = 1, .max = 256,

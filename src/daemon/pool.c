@@ -52,8 +52,7 @@ Pool *pool_new(const char *url, Mailbox *mailbox, GError **error)
             pool_free(pool);
             return NULL;
         }
-        if (KINDS[i].lane == LANE_SEQUENCER || KINDS[i].lane == LANE_LOG)
-            db_keep_session(worker->db);
+        db_keep_session(worker->db);
         if (KINDS[i].lane == LANE_LEASES)
             db_set_timeout(worker->db, KINDS[i].timeout_us);
         else

@@ -198,6 +198,8 @@ static bool is_large(const DbStatement *statement, const DbRows *rows)
 
 static void adapt_timeout(Db *db)
 {
+    if (db->usual_timeout_us == 0)
+        return;
     int64_t now_us = g_get_monotonic_time();
     int64_t took_us = now_us - (db->deadline_us - db->timeout_us);
     if (took_us >= db->usual_timeout_us)
@@ -223,8 +225,7 @@ DbRows *db_run_statement(Db *db, const DbStatement *statement, GError **error)
             db->deadline_us = statement->deadline_us;
         db->driver->run(db, statement, rows, &failure);
         db->carried_large_data |= db->driver->keeps_buffers && is_large(statement, rows);
-        if (db->usual_timeout_us != 0)
-            adapt_timeout(db);
+        adapt_timeout(db);
     }
     return db_finish_call(db, failure, error) ? g_steal_pointer(&rows) : NULL;
 }
@@ -264,6 +265,16 @@ bool db_run_verbatim(Db *db, const char *sql, GError **error)
     return rows != NULL;
 }
 
+/* Deferred statements run in it, so it may take long too. */
+static bool commit(Db *db, GError **error)
+{
+    if (!start_call(db, error))
+        return false;
+    bool committed = db->driver->commit(db, error);
+    adapt_timeout(db);
+    return committed;
+}
+
 bool db_transact_once(Db *db, DbWork work, void *data, GError **error)
 {
     GError *failure = NULL;
@@ -277,7 +288,7 @@ bool db_transact_once(Db *db, DbWork work, void *data, GError **error)
     if (failure == NULL)
         failure = g_steal_pointer(&statement_error);
 
-    bool committed = worked && failure == NULL && start_call(db, &failure) && db->driver->commit(db, &failure);
+    bool committed = worked && failure == NULL && commit(db, &failure);
     if (!committed && db->connected && !g_error_matches(failure, DB_ERROR, DB_ERROR_UNAVAILABLE) &&
         !(start_call(db, NULL) && db->driver->rollback(db)))
         db_hang_up(db);

@@ -7,10 +7,10 @@
 #include "store/routes.h"
 #include "store/schema.h"
 
-#define POLL_MIN_US MILLISECOND
+#define POLL_MIN_US (MILLISECOND / 2)
 #define POLL_MAX_US (50 * MILLISECOND)
 #define POLL_MAX_PER_DATABASE_US (10 * MILLISECOND) /* so that idling costs no more with many than with five */
-#define POLL_IDLE_DIVISOR 8                         /* a message waits at most this part of the silence before it */
+#define POLL_IDLE_DIVISOR 32                        /* a message waits at most this part of the silence before it */
 /* A move costs as much as some dozens of rows, so heavy traffic is left to gather. Light traffic never waits. */
 #define GATHER_PER_ROW_US 125
 #define GATHER_MAX_US (10 * MILLISECOND)

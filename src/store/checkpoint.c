@@ -14,7 +14,8 @@ static const DbQuery LOAD = {
     " (SELECT version FROM outbox_lease WHERE route_id = -1 AND shard = 0)"
     " FROM outbox_lease l WHERE l.route_id = $1 AND l.shard = $2 AND l.owner_id = $3 AND l.token = $4"};
 static const DbQuery SAVE = {"UPDATE outbox_lease SET position_seq = $3, throttled_by = $4, version = version + 1"
-                             " WHERE route_id = $1 AND shard = $2"};
+                             " WHERE route_id = $1 AND shard = $2",
+                             .recurs = true, .may_defer = true};
 
 #define FIRST_SEQS " ORDER BY seq LIMIT " G_STRINGIFY(RECORDED_ROWS)
 #define SEQS_IN(table) "SELECT seq FROM (SELECT seq FROM " table " WHERE route_id = $1 AND seq > $2" FIRST_SEQS ") t"

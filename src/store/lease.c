@@ -6,7 +6,7 @@
 #define THIS_LEASE " WHERE route_id = $1 AND shard = $2"
 
 static const DbQuery READ = {SELECT_LEASES THIS_LEASE, .recurs = true, .only_reads = true};
-static const DbQuery LOCK = {SELECT_LEASES THIS_LEASE "{for_update}"};
+static const DbQuery LOCK = {SELECT_LEASES THIS_LEASE "{for_update}", .recurs = true};
 static const DbQuery CLOCK = {"SELECT {now}"};
 static const DbQuery LIST = {SELECT_LEASES " ORDER BY route_id, shard"};
 static const DbQuery TAKE = {

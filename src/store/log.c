@@ -17,7 +17,7 @@ enum {
 #define ANCHOR_FROM(table) "SELECT id, logged_at FROM " table " WHERE seq = $1"
 #define RANGE_FROM(table) "SELECT " MESSAGE_SELECT("size <= $3 $4") " FROM " table " WHERE seq BETWEEN $1 AND $2"
 
-static const DbQuery ANCHOR[PLACES] = {{ANCHOR_FROM("outbox_log")}, {ANCHOR_FROM("outbox_archive")}};
+static const DbQuery ANCHOR[PLACES] = {{ANCHOR_FROM("outbox_log"), .recurs = true}, {ANCHOR_FROM("outbox_archive")}};
 static const DbQuery RANGE[PLACES] = {{RANGE_FROM("outbox_log"), .recurs = true, .only_reads = true},
                                       {RANGE_FROM("outbox_archive")}};
 

@@ -12,6 +12,9 @@
 /* Many clients cannot read a time after the year 9999. */
 #define SHOWN_DUE_AT "(CASE WHEN m.due_at > 253402214400000000 THEN 253402214400000000 ELSE m.due_at END)"
 
+#define AS_IT_COMES(table) \
+    "ALTER TABLE " table " ALTER payload SET STORAGE EXTERNAL, ALTER payload_bytes SET STORAGE EXTERNAL;\n"
+
 /* A phrase may use those below it. Where a dialect has no text, PostgreSQL's serves. */
 static const struct {
     const char *name;
@@ -72,6 +75,11 @@ static const struct {
     {"{where_due}", {" WHERE due_at IS NOT NULL", ""}},
     {"{where_indexed}", {" WHERE {dead_topic} IS NOT NULL", ""}},
     {"{queue_index}", {"(route_id, key_hash, seq) WHERE holds = 1", "(route_id, holds, key_hash, seq)"}},
+    {"{payload_storage}",
+     {"\n-- A payload stays as the intake has compressed it. One that would not shrink there is not tried "
+      "again.\n" AS_IT_COMES("outbox_log") AS_IT_COMES("outbox_archive") AS_IT_COMES("outbox_retry")
+          AS_IT_COMES("outbox_dead"),
+      "", ""}},
     /* With its definer's rights, a MySQL view would break once that account is dropped or is not restored. */
     {"{create_view}",
      {"CREATE OR REPLACE VIEW", "CREATE OR REPLACE SQL SECURITY INVOKER VIEW", "CREATE VIEW IF NOT EXISTS"}},

@@ -127,6 +127,36 @@ def test_what_is_refused_for_good_dies_alone_and_holds_its_key(broker, destinati
     assert Counter(record.body for record in broker.read(destination)) == Counter(message.body for message in good)
 
 
+@pytest.mark.parametrize(
+    "bad",
+    [{"payload": ""}, {"payload": "x", "headers": json.dumps({"x-long": "x" * 32_600})}, {"payload": "x" * 30_000}],
+    ids=["empty", "long properties", "too large"],
+)
+def test_refused_message_stops_the_run_of_its_key_where_it_stands(broker, destination, database, relay_to, bad):
+    """G4"""
+    with broker.configured(maxMessageSize=20_000):
+        with database.begin() as transaction:
+            before = transaction.enqueue_many(100, keys=1)
+            transaction.enqueue(key=before[0].key, **bad)
+            behind = transaction.enqueue_many(100, keys=1)
+        relay_to(broker.sink(destination))
+        [dead] = database.wait_for_status(status="DEAD")
+        wait_for_success(database, len(before))
+        assert first_arrivals(broker.read(destination)) == by_key(before)
+    assert dead.retry_count == 0
+    assert len(database.status(status="INIT")) == len(behind)
+
+
+def test_run_of_a_key_ends_where_its_topic_changes(broker, database, relay_to):
+    topics = [broker.destination(), broker.destination()]
+    with database.begin() as transaction:
+        messages = [transaction.enqueue(f"{n}", topic=topics[n // 3 % 2], key="k") for n in range(30)]
+    relay_to(broker.sink(None))
+    wait_for_success(database, len(messages))
+    for topic in topics:
+        assert first_arrivals(broker.read(topic)) == by_key([each for each in messages if each.topic == topic])
+
+
 def test_batch_over_the_brokers_limit_is_split(broker, database, relay_to):
     topic = broker.destination(queues=1)
     with broker.configured(maxMessageSize=20_000):

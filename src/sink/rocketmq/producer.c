@@ -17,7 +17,7 @@ typedef struct {
     int64_t deadline_us;
     int64_t ready_at_us;
     unsigned max_batch; /* in attempts */
-    bool looked_again; /* for its queue, which it does only once */
+    bool looked_again;  /* for its queue, which it does only once */
 } Attempt;
 
 typedef struct {
