@@ -1,5 +1,7 @@
 """A backlog in PostgreSQL to Kafka, against Debezium's outbox router; and from Kafka back into PostgreSQL."""
 
+import os
+import signal
 import time
 from collections.abc import Callable, Iterator
 from contextlib import closing
@@ -7,11 +9,11 @@ from dataclasses import dataclass
 from functools import partial
 
 from tests.brokers.kafka import Kafka
-from tests.support import ENGINES, Database, wait_until
+from tests.support import Database, wait_until
 
 from .. import debezium, meters, workload
 from ..figures import Figure, share
-from ..trial import SERVER_SETTINGS, Bench, Trial
+from ..trial import Bench, Trial
 
 TRANSACTION_ROWS = 10_000  # One huge transaction would make logical decoding spill to disk.
 BROKER_JVM = ["java", "-Xmx1g", "-XX:+UseParallelGC"]
@@ -31,9 +33,12 @@ def measure(bench: Bench) -> Iterator[Figure]:
     count = max(bench.size(workload.LARGE_BACKLOG) // TRANSACTION_ROWS, 1) * TRANSACTION_ROWS
     with Trial(bench) as trial, closing(Kafka(trial.directory, BROKER_JVM)) as kafka:
         kafka.start()
-        # This also warms up the broker's JVM, for whoever goes first.
-        _, topic = relay(bench, kafka, count // 2, start_outboxd)
-        feeds = bench.interleave({"feed": partial(feed, bench, kafka, topic, count // 2)})["feed"]
+        server = bench.server("postgres")
+        server.settings["wal_level"] = "logical"
+        server.restart()
+        # This also warms up the broker's JVM and the database's memory, for whoever goes first.
+        _, topic = relay(bench, kafka, count, start_outboxd)
+        feeds = bench.interleave({"feed": partial(feed, bench, kafka, topic, count)})["feed"]
         runs = bench.interleave(
             {
                 "outboxd": lambda: relay(bench, kafka, count, start_outboxd)[0],
@@ -67,8 +72,7 @@ def relay(
     """The rate runs from the broker's first append to its last. Also returns the topic."""
     topic = kafka.destination(settings={"message.timestamp.type": "LogAppendTime"})
     with Trial(bench) as trial:
-        settings = SERVER_SETTINGS["postgres"] | {"wal_level": "logical"}
-        database = trial.database(trial.server(ENGINES["postgres"], settings, durable=True))
+        database = trial.fresh_database()
         if prepare is not None:
             prepare(database)
         for _ in range(0, count, TRANSACTION_ROWS):
@@ -81,6 +85,8 @@ def relay(
             error.add_note("".join(log.read_text()[:6000] for log in trial.directory.glob(debezium.LOG)))
             raise
         peak_mb = meters.peak_resident_mb(pid)
+        os.kill(pid, signal.SIGKILL)  # A database cannot be dropped while its slot is in use.
+        wait_until(lambda: database.count("pg_replication_slots WHERE active") == 0, "the slot to be let go")
     different, milliseconds = map(int, kafka.ask("survey", topic, str(workload.PAYLOAD_BYTES)))
     if different < count:
         raise AssertionError(f"{different:,} of {count:,} messages arrived whole")

@@ -73,28 +73,34 @@ static int64_t readable_to(const Shard *shard)
     return MIN(shard->source->head_seq, shard->recorded_to);
 }
 
-static bool is_ours(const Shard *shard, const StoredRoute *stored, const Message *message)
+static bool is_in_shard(const Shard *shard, const Message *message)
 {
-    return message->key_hash % shard->shards == shard->lease.shard &&
-           stored_route_takes(stored, message->seq, message->topic);
+    return message->key_hash % shard->shards == shard->lease.shard;
 }
 
+/* With many routes, each passes over most entries. It then need not even look at them. */
 static void admit_from(Shard *shard, const LogBatch *batch)
 {
     const StoredRoute *stored = stored_route(shard);
     int64_t now_us = source_now(shard->source);
     int64_t end = MIN(readable_to(shard) - batch->before.seq, (int64_t)batch->messages->len);
-    bool room = true;
-    for (int64_t i = shard->cursor.seq - batch->before.seq; i < end && room; i++) {
-        Message *message = batch->messages->pdata[i];
-        shard->cursor = log_anchor_of(message);
-        if (!is_ours(shard, stored, message) || numbers_contain(shard->recorded, message->seq))
+    g_autofree const Filter **refused_by = g_new0(const Filter *, batch->messages->len); /* by first_of_topic */
+    int64_t i = shard->cursor.seq - batch->before.seq;
+    for (bool room = true; i < end && room; i++) {
+        const Filter *filter = stored_route_filter(stored, batch->before.seq + 1 + i);
+        if (filter == NULL || refused_by[batch->first_of_topic[i]] == filter)
             continue;
-        bool delayed = message->deliver_at_us > MAX(now_us, message->logged_at_us);
-        if (!window_admit(shard->window, message, delayed) && !delayed)
-            recovery_note_joined_queue(&shard->recovery);
-        room = has_room(shard);
+        Message *message = batch->messages->pdata[i];
+        if (!stored_route_takes(stored, message->seq, message->topic)) {
+            refused_by[batch->first_of_topic[i]] = filter;
+        } else if (is_in_shard(shard, message) && !numbers_contain(shard->recorded, message->seq)) {
+            bool delayed = message->deliver_at_us > MAX(now_us, message->logged_at_us);
+            if (!window_admit(shard->window, message, delayed) && !delayed)
+                recovery_note_joined_queue(&shard->recovery);
+            room = has_room(shard);
+        }
     }
+    shard->cursor = log_anchor_of(batch->messages->pdata[i - 1]);
 }
 
 /* False if the log is not the one that the cursor was in. */
@@ -150,7 +156,9 @@ static void search_for_other_key(Shard *shard)
         for (int64_t i = recovery->searched_to - batch->before.seq; i < batch->messages->len; i++) {
             const Message *message = batch->messages->pdata[i];
             recovery->searched_to = message->seq;
-            recovery->other_key_waits |= is_ours(shard, stored, message) && !window_has_key(shard->window, message) &&
+            recovery->other_key_waits |= is_in_shard(shard, message) &&
+                                         stored_route_takes(stored, message->seq, message->topic) &&
+                                         !window_has_key(shard->window, message) &&
                                          !key_set_contains(shard->window->held_keys, message->key_hash);
         }
     }

@@ -122,14 +122,20 @@ const StoredRoute *catalog_route_named(const Catalog *catalog, const char *name)
     return best;
 }
 
-bool stored_route_takes(const StoredRoute *route, int64_t seq, const char *topic)
+const Filter *stored_route_filter(const StoredRoute *route, int64_t seq)
 {
     for (guint i = route->filters->len; i-- > 0;) {
         const Filter *filter = &g_array_index(route->filters, Filter, i);
         if (seq > filter->after_seq && seq <= filter->last_seq)
-            return topic[0] != '\0' && topic_matches_any(filter->patterns, topic);
+            return filter;
     }
-    return false;
+    return NULL;
+}
+
+bool stored_route_takes(const StoredRoute *route, int64_t seq, const char *topic)
+{
+    const Filter *filter = stored_route_filter(route, seq);
+    return filter != NULL && topic[0] != '\0' && topic_matches_any(filter->patterns, topic);
 }
 
 bool catalog_takes(const Catalog *catalog, const char *topic)

@@ -41,6 +41,8 @@ const char *catalog_route_name(const Catalog *catalog, int64_t route_id);
 /* The newest route that has this name, or else had it. It may have been dropped. */
 const StoredRoute *catalog_route_named(const Catalog *catalog, const char *name);
 
+/* The one that applies to that entry, or NULL. */
+const Filter *stored_route_filter(const StoredRoute *route, int64_t seq);
 bool stored_route_takes(const StoredRoute *route, int64_t seq, const char *topic);
 
 /* Whether any route takes new messages of this topic. */

@@ -102,6 +102,20 @@ static size_t range_fit(const Range *range, size_t count, size_t max_bytes, size
     return fitted;
 }
 
+static guint *group_by_topic(const GPtrArray *messages)
+{
+    guint *firsts = g_new(guint, messages->len);
+    g_autoptr(GHashTable) seen = g_hash_table_new(g_str_hash, g_str_equal);
+    for (guint i = 0; i < messages->len; i++) {
+        const char *topic = ((const Message *)messages->pdata[i])->topic;
+        const guint *first = g_hash_table_lookup(seen, topic);
+        firsts[i] = first != NULL ? *first : i;
+        if (first == NULL)
+            g_hash_table_insert(seen, (char *)topic, &firsts[i]);
+    }
+    return firsts;
+}
+
 LogBatch *log_read(Db *db, int64_t installation, int64_t after_seq, int64_t last_seq, size_t max_bytes, GError **error)
 {
     /* Small rows come whole at once. Of larger ones only the size comes, and a second read takes as many as fit. */
@@ -125,12 +139,14 @@ LogBatch *log_read(Db *db, int64_t installation, int64_t after_seq, int64_t last
         batch->memory_bytes += message->memory_bytes;
         g_ptr_array_add(batch->messages, message);
     }
+    batch->first_of_topic = group_by_topic(batch->messages);
     return batch;
 }
 
 void log_batch_free(LogBatch *batch)
 {
     g_ptr_array_unref(batch->messages);
+    g_free(batch->first_of_topic);
     g_free(batch);
 }
 

@@ -18,6 +18,8 @@ typedef struct {
     LogAnchor before;
     GPtrArray *messages; /* Message; consecutive, and at least one */
     size_t memory_bytes;
+    /* For each, the index of the first with its topic, so that a route need judge only that one. */
+    guint *first_of_topic;
 } LogBatch;
 
 /* Entries after after_seq, up to last_seq or about max_bytes. OUTBOX_ERROR_STALE if the first is not there. */

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 #include <string.h>
+#include <sys/eventfd.h>
 
 #include "sink/event.h"
 #include "sink/kafka/client.h"
@@ -9,6 +10,7 @@
 
 #define MAX_TOPICS 2000 /* a client never forgets one, so past this it is replaced */
 #define USUAL_HEADERS 10
+#define LINGER_MS 1
 
 /* It is its record's opaque. */
 typedef struct {
@@ -30,6 +32,8 @@ struct Producer {
     GString *scratch;
     char *trouble; /* with a connection, since the last acknowledgement; the likely cause of a timeout */
     bool login_failed;
+    bool lingers; /* records have gone in since the last flush */
+    bool has_users_linger;
 };
 
 static void end(Producer *producer, Delivery *delivery, Outcome outcome, char *error)
@@ -115,7 +119,7 @@ static rd_kafka_conf_t *conf_new(const KafkaSinkConfig *config, bool batches, GE
     // clang-format off
     const char *const defaults[] = {
         "partitioner", KAFKA_JAVA_PARTITIONER,
-        "linger.ms", "1",
+        "linger.ms", G_STRINGIFY(LINGER_MS),
         "message.max.bytes", "17000000", /* above any message, so that the broker decides */
         "request.timeout.ms", timeout_ms,
         "socket.timeout.ms", socket_ms,
@@ -208,9 +212,11 @@ static void produce(Producer *producer, const KafkaTopic *topic, Pending *pendin
     if (code != RD_KAFKA_RESP_ERR_NO_ERROR) {
         rd_kafka_headers_destroy(headers);
         fail(producer, forget(producer, pending), code);
-    } else if (pending->gate != NULL) {
-        pending->gate->unanswered++;
+        return;
     }
+    producer->lingers = true;
+    if (pending->gate != NULL)
+        pending->gate->unanswered++;
 }
 
 void producer_send(Producer *producer, Delivery *delivery)
@@ -249,13 +255,33 @@ static void open_gates(Producer *producer)
     g_ptr_array_set_size(producer->free_gates, 0);
 }
 
+static void take_reports(Producer *producer)
+{
+    while (rd_kafka_poll(producer->client, 0) > 0)
+        continue;
+}
+
+/*
+ * The linger lets records that go in together leave together. Once they are all in, it only delays their keys. The
+ * client ignores it for as long as a flush waits, which is until all is answered.
+ */
+static void end_linger(Producer *producer)
+{
+    producer->lingers = false;
+    rd_kafka_flush(producer->client, LINGER_MS);
+    take_reports(producer);
+    if (producer->free_gates->len > 0)
+        eventfd_write(producer->news_fd, 1);
+}
+
 void producer_serve(Producer *producer)
 {
     if (producer->client == NULL)
         return;
-    while (rd_kafka_poll(producer->client, 0) > 0)
-        continue;
+    take_reports(producer);
     open_gates(producer);
+    if (producer->lingers && !producer->has_users_linger)
+        end_linger(producer);
     char reason[256] = "";
     rd_kafka_resp_err_t fatal = rd_kafka_fatal_error(producer->client, reason, sizeof reason);
     if (fatal != RD_KAFKA_RESP_ERR_NO_ERROR) {
@@ -268,6 +294,7 @@ void producer_serve(Producer *producer)
 
 Producer *producer_new(const KafkaSinkConfig *config, int news_fd, GPtrArray *ended, GPtrArray *suspects)
 {
+    const char *const *properties = (const char *const *)config->cluster.properties;
     Producer *producer = g_new(Producer, 1);
     *producer = (Producer){
         config,
@@ -277,6 +304,8 @@ Producer *producer_new(const KafkaSinkConfig *config, int news_fd, GPtrArray *en
         .topics = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)kafka_topic_free),
         .free_gates = g_ptr_array_new(),
         .scratch = g_string_new(NULL),
+        .has_users_linger =
+            g_strv_contains(properties, "linger.ms") || g_strv_contains(properties, "queue.buffering.max.ms"),
     };
     return producer;
 }
