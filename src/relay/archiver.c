@@ -3,6 +3,7 @@
 #include "store/archive.h"
 
 #define CHECK_US (2 * SECOND)
+#define GATHER_US (250 * MILLISECOND) /* under steady traffic some rows have always just grown old */
 
 struct Archiver {
     Job job;
@@ -21,15 +22,21 @@ static bool run(Job *job, Db *db, GError **error)
     return archive_step(db, &archiver->lease, &archiver->retention, &archiver->progress, error);
 }
 
+static int64_t rest_after(const Archiver *archiver)
+{
+    /* Resting as long as it worked still outruns delivery, which costs several times as much for each message. */
+    if (archive_step_left_work(&archiver->progress))
+        return context_now(archiver->source->context) - archiver->job.submitted_at_us;
+    return archive_progress_total(&archiver->progress) > 0 ? GATHER_US : CHECK_US;
+}
+
 static void done(Job *job, const GError *error)
 {
     Archiver *archiver = (Archiver *)job;
     archiver->running = false;
     if (error != NULL)
         source_complain(job->source, "archiving", error);
-    /* Resting as long as it worked still outruns delivery, which costs several times as much for each message. */
-    bool more = error == NULL && archive_progress_total(&archiver->progress) > 0;
-    timer_set_in(&archiver->timer, more ? context_now(job->source->context) - job->submitted_at_us : CHECK_US);
+    timer_set_in(&archiver->timer, error != NULL ? CHECK_US : rest_after(archiver));
 }
 
 static void start(void *data)

@@ -2,6 +2,7 @@
 
 #include "store/blocks.h"
 #include "store/columns.h"
+#include "store/id_list.h"
 #include "store/log.h"
 #include "store/removal.h"
 #include "store/shards.h"
@@ -116,6 +117,7 @@ typedef struct {
     const Lease *lease;
     int64_t age_us;
     int64_t rows;
+    bool left_some; /* that are old enough, or may have */
 } Turn;
 
 /* `count` becomes the number of rows, from the first, that are old enough and fit in a batch. */
@@ -139,11 +141,13 @@ static bool take_turn(Db *db, void *data, GError **error)
         return false;
     g_autoptr(DbRows) rows = find_work(db, turn, BATCH_ROWS, &batch.count, error);
     batch.rows = rows;
+    turn->left_some = batch.count == BATCH_ROWS || (rows != NULL && batch.count < db_rows_count(rows) &&
+                                                    db_rows_int(rows, batch.count, FOUND_IS_OLD) != 0);
     turn->rows = batch.count > 0 ? turn->chore->work(db, &batch, error) : 0;
     return rows != NULL && turn->rows >= 0;
 }
 
-static bool do_chore(Db *db, Turn turn, int64_t *total, GError **error)
+static bool do_chore(Db *db, Turn turn, int64_t *total, bool *behind, GError **error)
 {
     if (turn.age_us == NEVER)
         return true;
@@ -153,6 +157,7 @@ static bool do_chore(Db *db, Turn turn, int64_t *total, GError **error)
     if (rows == NULL || (count > 0 && !db_transact(db, take_turn, &turn, error)))
         return false;
     *total += turn.rows;
+    *behind |= turn.left_some;
     return true;
 }
 
@@ -162,13 +167,20 @@ int64_t archive_progress_total(const ArchiveProgress *progress)
            progress->inbox.deleted + progress->half.halves + progress->half.decisions;
 }
 
+bool archive_step_left_work(const ArchiveProgress *step)
+{
+    return step->behind || step->forgotten + step->discarded + step->inbox.steps > 0 ||
+           MAX(step->half.halves, step->half.decisions) >= ID_LIST_MAX;
+}
+
 bool archive_step(Db *db, const Lease *lease, const RetentionConfig *retention, ArchiveProgress *progress,
                   GError **error)
 {
-    return do_chore(db, (Turn){&MOVE, lease, retention->log_us}, &progress->archived, error) &&
-           do_chore(db, (Turn){&DISCARD, lease, retention->dead_us}, &progress->discarded, error) &&
-           do_chore(db, (Turn){&DELETE, lease, retention->archive_us}, &progress->deleted, error) &&
-           do_chore(db, (Turn){&FORGET, lease, retention->archive_us}, &progress->forgotten, error) &&
+    return do_chore(db, (Turn){&MOVE, lease, retention->log_us}, &progress->archived, &progress->behind, error) &&
+           do_chore(db, (Turn){&DISCARD, lease, retention->dead_us}, &progress->discarded, &progress->behind, error) &&
+           do_chore(db, (Turn){&DELETE, lease, retention->archive_us}, &progress->deleted, &progress->behind, error) &&
+           do_chore(db, (Turn){&FORGET, lease, retention->archive_us}, &progress->forgotten, &progress->behind,
+                    error) &&
            inbox_retention_step(db, retention->inbox_us, &progress->inbox, error) &&
            half_retention_step(db, retention, &progress->half, error);
 }

@@ -13,9 +13,13 @@ typedef struct {
     int64_t discarded; /* dead letters */
     InboxProgress inbox;
     HalfDeletions half;
+    bool behind; /* a batch of entries was full */
 } ArchiveProgress;
 
 int64_t archive_progress_total(const ArchiveProgress *progress);
+
+/* Whether the next step has more to do than what has only just grown old. */
+bool archive_step_left_work(const ArchiveProgress *step);
 
 /*
  * One small batch of each kind of work, each in its own transaction, added to `progress`; nothing is left when it adds
