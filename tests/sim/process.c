@@ -6,7 +6,7 @@
 /* While nothing moves, a lane has only its polls and heartbeats to run, and its retries after a failure. */
 #define IDLE_AFTER_US SECOND
 static const int IDLE_JOBS_PER_SECOND[LANE_COUNT] = {
-    [LANE_LEASES] = 40, [LANE_SEQUENCER] = 90, [LANE_LOG] = 60, [LANE_SHARDS] = 110, [LANE_ARCHIVER] = 20,
+    [LANE_LEASES] = 40, [LANE_SEQUENCER] = 200, [LANE_LOG] = 60, [LANE_SHARDS] = 110, [LANE_ARCHIVER] = 20,
 };
 
 static const struct {
