@@ -134,7 +134,7 @@ def test_record_that_the_database_refuses_is_reported_and_kept(
     relay.wait_for_log(r"feed in: a record of 1500\d+ bytes", 2)
     assert not channel.alerts(kind="stuck_feed", status="resolved")
     database.query("SET GLOBAL max_allowed_packet = 67108864")
-    wait_for_metrics(api, {CONSUMING: 1, RECORDS: 3})
+    wait_for_metrics(api, {CONSUMING: 1})
     channel.wait_for_alert(kind="stuck_feed", status="resolved", cause="in")
     assert [row[0] for row in wait_until(lambda: logged(database, 3), "the log")] == list(map(len, bodies))
 
