@@ -1,20 +1,6 @@
 #include "daemon/pool.h"
 
-typedef struct {
-    Lane lane;
-    const char *name;
-    int64_t timeout_us;
-} WorkerKind;
-
-/* A heartbeat that hangs must leave time for another, on a new connection, before the leases end. */
-static const WorkerKind KINDS[] = {
-    {LANE_LEASES, "db-leases", 1500 * MILLISECOND},
-    {LANE_SEQUENCER, "db-sequencer", 10 * SECOND},
-    {LANE_LOG, "db-log", 10 * SECOND},
-    {LANE_SHARDS, "db-shards", 10 * SECOND},
-    {LANE_SHARDS, "db-shards", 10 * SECOND},
-    {LANE_ARCHIVER, "db-archiver", 30 * SECOND},
-};
+#include "daemon/worker_kinds.h"
 
 typedef struct {
     Pool *pool;
@@ -26,7 +12,7 @@ typedef struct {
 struct Pool {
     Mailbox *mailbox;
     GAsyncQueue *queues[LANE_COUNT]; /* Job, or the pool itself to end a worker */
-    Worker workers[G_N_ELEMENTS(KINDS)];
+    Worker workers[G_N_ELEMENTS(WORKER_KINDS)];
 };
 
 static void *work(void *data)
@@ -45,22 +31,22 @@ Pool *pool_new(const char *url, Mailbox *mailbox, GError **error)
     pool->mailbox = mailbox;
     for (Lane lane = 0; lane < LANE_COUNT; lane++)
         pool->queues[lane] = g_async_queue_new();
-    for (size_t i = 0; i < G_N_ELEMENTS(KINDS); i++) {
+    for (size_t i = 0; i < G_N_ELEMENTS(WORKER_KINDS); i++) {
         Worker *worker = &pool->workers[i];
-        *worker = (Worker){pool, pool->queues[KINDS[i].lane], db_new(url, DB_OPEN_EXISTING, error)};
+        *worker = (Worker){pool, pool->queues[WORKER_KINDS[i].lane], db_new(url, DB_OPEN_EXISTING, error)};
         if (worker->db == NULL) {
             pool_free(pool);
             return NULL;
         }
         db_keep_session(worker->db);
-        if (KINDS[i].lane == LANE_LEASES)
-            db_set_timeout(worker->db, KINDS[i].timeout_us);
+        if (WORKER_KINDS[i].lane == LANE_LEASES)
+            db_set_timeout(worker->db, WORKER_KINDS[i].timeout_us);
         else
-            db_set_growing_timeout(worker->db, KINDS[i].timeout_us);
+            db_set_growing_timeout(worker->db, WORKER_KINDS[i].timeout_us);
         /* The first renews the leases every second, so it is the first to find a new primary. */
         if (i > 0)
             db_follow(worker->db, pool->workers[0].db);
-        worker->thread = g_thread_new(KINDS[i].name, work, worker);
+        worker->thread = g_thread_new(WORKER_KINDS[i].name, work, worker);
     }
     return pool;
 }
@@ -72,20 +58,20 @@ void pool_submit(Pool *pool, Lane lane, Job *job)
 
 void pool_stop(Pool *pool)
 {
-    for (size_t i = 0; i < G_N_ELEMENTS(KINDS); i++) {
+    for (size_t i = 0; i < G_N_ELEMENTS(WORKER_KINDS); i++) {
         if (pool->workers[i].thread != NULL) {
             db_interrupt(pool->workers[i].db);
             g_async_queue_push(pool->workers[i].queue, pool);
         }
     }
-    for (size_t i = 0; i < G_N_ELEMENTS(KINDS); i++)
+    for (size_t i = 0; i < G_N_ELEMENTS(WORKER_KINDS); i++)
         g_clear_pointer(&pool->workers[i].thread, g_thread_join);
 }
 
 void pool_free(Pool *pool)
 {
     pool_stop(pool);
-    for (size_t i = 0; i < G_N_ELEMENTS(KINDS); i++)
+    for (size_t i = 0; i < G_N_ELEMENTS(WORKER_KINDS); i++)
         g_clear_pointer(&pool->workers[i].db, db_free);
     for (Lane lane = 0; lane < LANE_COUNT; lane++)
         g_async_queue_unref(pool->queues[lane]);

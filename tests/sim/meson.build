@@ -39,14 +39,18 @@ mutations = {
   'slow-key-spill': ['relay/shard.c', 'starved ? shard->cursor.seq :', 'starved ? 0 :', 'G6'],
   'open-gaps': ['relay/scan.c', '(void *)kept->data, kept->len)', '(void *)kept->data, 0)', 'G4'],
 }
-catches = []
-foreach name, mutation : mutations
-  copy = custom_target(input: '../../src' / mutation[0], output: 'without-' + name + '.c',
-    command: [find_program('python3'), files('mutate.py'), '@INPUT@', '@OUTPUT@', mutation[1], mutation[2]])
-  mutant = executable('sim-without-' + name, copy, link_whole: [sim_parts, sim_databases], dependencies: sim_deps,
-    build_by_default: false)
-  catches += run_target('catch-' + name, command: [mutant, '--expect', mutation[3], '1-2000'])
-endforeach
+simulators = [{'mutations': mutations, 'parts': [sim_parts, sim_databases], 'deps': sim_deps}]
 subdir('half')
 subdir('twophase')
+
+catches = []
+foreach simulator : simulators
+  foreach name, mutation : simulator['mutations']
+    copy = custom_target(input: '../../src' / mutation[0], output: 'without-' + name + '.c',
+      command: [find_program('python3'), files('mutate.py'), '@INPUT@', '@OUTPUT@', mutation[1], mutation[2]])
+    mutant = executable('sim-without-' + name, copy, link_whole: simulator['parts'],
+      link_with: simulator.get('borrowed', []), dependencies: simulator['deps'], build_by_default: false)
+    catches += run_target('catch-' + name, command: [mutant, '--expect', mutation[3], '1-5000'])
+  endforeach
+endforeach
 alias_target('sim-mutants', catches)

@@ -1,5 +1,6 @@
 #include "process.h"
 
+#include "daemon/worker_kinds.h"
 #include "destination.h"
 #include "worker.h"
 
@@ -9,17 +10,9 @@ static const int IDLE_JOBS_PER_SECOND[LANE_COUNT] = {
     [LANE_LEASES] = 40, [LANE_SEQUENCER] = 200, [LANE_LOG] = 60, [LANE_SHARDS] = 110, [LANE_ARCHIVER] = 20,
 };
 
-static const struct {
-    Lane lane;
-    int64_t timeout_us;
-} WORKERS[] = {
-    {LANE_LEASES, 1500 * MILLISECOND}, {LANE_SEQUENCER, 10 * SECOND}, {LANE_LOG, 10 * SECOND},
-    {LANE_SHARDS, 10 * SECOND},        {LANE_SHARDS, 10 * SECOND},    {LANE_ARCHIVER, 30 * SECOND},
-};
-
 struct Pool {
     Process *process;
-    Worker *workers[G_N_ELEMENTS(WORKERS)];
+    Worker *workers[G_N_ELEMENTS(WORKER_KINDS)];
     GQueue waiting[LANE_COUNT];
     int64_t counted_since_us;
     int idle_jobs[LANE_COUNT];
@@ -37,8 +30,8 @@ static void run_job(void *job, Db *db)
 
 static void start_waiting(Pool *pool)
 {
-    for (size_t i = 0; i < G_N_ELEMENTS(WORKERS); i++) {
-        GQueue *waiting = &pool->waiting[WORKERS[i].lane];
+    for (size_t i = 0; i < G_N_ELEMENTS(WORKER_KINDS); i++) {
+        GQueue *waiting = &pool->waiting[WORKER_KINDS[i].lane];
         if (waiting->length > 0 && worker_is_idle(pool->workers[i]))
             worker_start(pool->workers[i], run_job, g_queue_pop_head(waiting));
     }
@@ -74,8 +67,8 @@ static Pool *host_open_pool(void *data, const DatabaseConfig *config, G_GNUC_UNU
     Pool *pool = g_new0(Pool, 1);
     pool->process = data;
     Database *database = world.databases[index_in_name(config->name)];
-    for (size_t i = 0; i < G_N_ELEMENTS(WORKERS); i++)
-        pool->workers[i] = worker_new(database, pool->process, WORKERS[i].timeout_us, job_done, pool);
+    for (size_t i = 0; i < G_N_ELEMENTS(WORKER_KINDS); i++)
+        pool->workers[i] = worker_new(database, pool->process, WORKER_KINDS[i].timeout_us, job_done, pool);
     g_ptr_array_add(pool->process->pools, pool);
     return pool;
 }
@@ -83,7 +76,7 @@ static Pool *host_open_pool(void *data, const DatabaseConfig *config, G_GNUC_UNU
 static void host_close_pool(void *data, Pool *pool)
 {
     g_ptr_array_remove(((Process *)data)->pools, pool);
-    for (size_t i = 0; i < G_N_ELEMENTS(WORKERS); i++)
+    for (size_t i = 0; i < G_N_ELEMENTS(WORKER_KINDS); i++)
         worker_free(pool->workers[i]);
     g_free(pool);
 }
@@ -91,11 +84,11 @@ static void host_close_pool(void *data, Pool *pool)
 static void return_jobs(Pool *pool)
 {
     Relay *relay = pool->process->relay;
-    for (size_t i = 0; i < G_N_ELEMENTS(WORKERS); i++) {
+    for (size_t i = 0; i < G_N_ELEMENTS(WORKER_KINDS); i++) {
         Job *job = worker_interrupt(pool->workers[i]);
         if (job != NULL)
             relay_job_done(relay, job);
-        while ((job = g_queue_pop_head(&pool->waiting[WORKERS[i].lane])) != NULL)
+        while ((job = g_queue_pop_head(&pool->waiting[WORKER_KINDS[i].lane])) != NULL)
             relay_job_done(relay, job);
     }
 }

@@ -12,10 +12,4 @@ twophase_mutations = {
   'orphan-sweep': ['core/twophase.c', 'attempt_is_logged ? logged : TXN_ABORTED', 'attempt_is_logged ? logged : TXN_UNDECIDED', 'recovery'],
   'lock-order': ['core/twophase.c', '.in_turn = before(in_turn)', '.in_turn = 0', 'deadlock'],
 }
-foreach name, mutation : twophase_mutations
-  copy = custom_target(input: '../../../src' / mutation[0], output: 'without-' + name + '.c',
-    command: [find_program('python3'), files('../mutate.py'), '@INPUT@', '@OUTPUT@', mutation[1], mutation[2]])
-  mutant = executable('sim-without-' + name, copy, link_whole: twophase_parts, link_with: sim_parts,
-    dependencies: sim_deps, build_by_default: false)
-  catches += run_target('catch-' + name, command: [mutant, '--expect', mutation[3], '1-5000'])
-endforeach
+simulators += {'mutations': twophase_mutations, 'parts': twophase_parts, 'borrowed': sim_parts, 'deps': sim_deps}
