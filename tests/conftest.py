@@ -14,6 +14,10 @@ from tests.support.http_servers import Http2Front
 from tests.support.transfers import Service, Transfers
 
 SHARED_SERVERS = pytest.StashKey[dict[str, Address]]()
+ROOM_FOR_ALL_WORKERS = {
+    "postgres": {"max_connections": 800, "max_prepared_transactions": 400},
+    "mysql": {"max_connections": 800},
+}
 
 
 def pytest_addoption(parser):
@@ -33,9 +37,8 @@ def shared_servers(config):
         return {fields[0]: Address(*fields) for fields in config.workerinput["servers"]}
     if SHARED_SERVERS not in config.stash:
         with ThreadPoolExecutor() as pool:
-            launches = [
-                pool.submit(Server.launch, each) for each in selected_engines(config) if each.dialect != "sqlite"
-            ]
+            engines = [each for each in selected_engines(config) if each.dialect != "sqlite"]
+            launches = [pool.submit(Server.launch, each, ROOM_FOR_ALL_WORKERS[each.dialect]) for each in engines]
         for launch in launches:
             if launch.exception() is None:
                 config.add_cleanup(launch.result().close)
@@ -113,6 +116,12 @@ def empty_database(lab, engine):
 def server(lab, engine):
     """A private server; lab.database(server) makes a database on it. Not for SQLite."""
     return lab.server(engine)
+
+
+@pytest.fixture
+def proxy(lab, database):
+    """To the database's server; database.url_with(port=proxy.port) goes through it. Not for SQLite."""
+    return lab.proxy(database.address.port)
 
 
 @pytest.fixture

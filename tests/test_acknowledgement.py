@@ -34,7 +34,7 @@ def test_redirects_and_errors_are_failed_attempts(database, receiver, start_rela
 @pytest.mark.parametrize("reply", [HANG, DROP], ids=["timeout", "closed"])
 def test_request_without_an_answer_is_retried(database, receiver, start_relay, reply):
     receiver.script("m", reply)
-    start_relay(retry=QUICK_RETRY, http={"timeout": "2s"})
+    start_relay(retry=QUICK_RETRY, http={"timeout": "5s"})
     receiver.wait_for(database.enqueue("m"))
     [row] = database.wait_for_status(status="SUCCESS")
     assert row.retry_count == 1

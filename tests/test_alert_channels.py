@@ -83,12 +83,12 @@ def test_alertmanager_is_reminded_and_told_the_end(database, start, outboxd, tmp
         assert alert["annotations"]["command"] == "outboxd dead list --no-route"
 
         alertmanager.restart()
-        assert [each["startsAt"] for each in wait_until(alertmanager.firing)] == [alert["startsAt"]]
+        [before] = wait_until(alertmanager.firing)
+        assert before["startsAt"] == alert["startsAt"]
 
         # With an expiry that is hours away, only a notice can end it.
         relay.stop()
         settings = {"url": f"{alertmanager.url}/api/v2/alerts", "resend": "1h"}
-        [before] = alertmanager.firing()
         start("alertmanager", settings, alert_after={"backlog": "1s"})
         wait_until(lambda: any(each["endsAt"][:13] > before["endsAt"][:13] for each in alertmanager.firing()))
         outboxd.run("dead", "discard", "--all")

@@ -150,7 +150,7 @@ def test_channel_that_nobody_has_is_forgotten(database, configure, outboxd, chan
     database.query("UPDATE outbox_alert_channel SET seen_at = seen_at - ?", 8 * 86_400_000_000)
     configure(alerts={})
     outboxd.start().wait_for_log("dropped 1 alerts")
-    assert database.count("outbox_alert_notice") == database.count("outbox_alert_channel") == 0
+    wait_until(lambda: database.count("outbox_alert_notice") == database.count("outbox_alert_channel") == 0)
 
 
 def test_throttled_route_and_its_backlog(database, receiver, configure, outboxd, channel):

@@ -6,11 +6,19 @@ import time
 import pytest
 
 from tests.support import ENGINES, Reply
-from tests.support.operating import DIES_AT_ONCE, REJECTED, message_id, report, snapshot, totals, wait_for_rows
+from tests.support.operating import (
+    DIES_AT_ONCE,
+    REJECTED,
+    UNKNOWN_ID,
+    message_id,
+    report,
+    snapshot,
+    totals,
+    wait_for_rows,
+)
 from tests.support.scenarios import assert_in_order
 
 FAST = ("--rate", "1000000")
-UNKNOWN_ID = "01900000-0000-7000-8000-000000000001"
 
 
 def listed(outboxd, *filters):

@@ -8,6 +8,7 @@ import pytest
 from tests.support import wait_until
 from tests.support.doctor import Checklist, account_with, wait_for_finding
 from tests.support.ports import Port
+from tests.support.transfers import prepare_by_hand, roll_back
 
 servers = pytest.mark.engines("postgres", "mysql")
 
@@ -86,19 +87,12 @@ def test_old_snapshot_and_stale_prepared_transaction_are_found(lab, outboxd, ser
         Checklist(outboxd, "--db", database.url).expect("old_snapshots", "pass")
     wait_for_finding(outboxd, "old_snapshots", "pass")
 
-    write = "INSERT INTO outbox_inbox_turn VALUES ('x')"
-    steps, end = {
-        "postgres": (["BEGIN", write, "PREPARE TRANSACTION 'left'"], "ROLLBACK PREPARED 'left'"),
-        "mysql": (["XA START 'left'", write, "XA END 'left'", "XA PREPARE 'left'"], "XA ROLLBACK 'left'"),
-    }[database.dialect]
-    with closing(database.connect()) as coordinator:
-        for step in steps:
-            coordinator.query(step)
+    prepare_by_hand(database, "left", "INSERT INTO outbox_inbox_turn VALUES ('x')")
     wait_for_finding(outboxd, "prepared_transactions", "fail")
     configure(outboxd, database.url, doctor={"stale_prepared": "10m"})
     Checklist(outboxd).expect("prepared_transactions", "pass")
     configure(outboxd, database.url, doctor=IMPATIENT)
-    database.query(end)
+    roll_back(database, "left")
     Checklist(outboxd).expect("prepared_transactions", "pass")
 
     if database.dialect == "postgres":

@@ -17,7 +17,7 @@ pytestmark = pytest.mark.no_audit
 
 def run_suite(name, url, *arguments):
     done = subprocess.run(
-        [BINARY.parent / "tests/unit" / name, *arguments],
+        [BINARY.parent / "tests/unit" / name, f"--seed=R02S{1:032}", *arguments],
         env={**os.environ, **ENVIRONMENT, "OUTBOXD_TEST_URL": url},
         capture_output=True,
         text=True,

@@ -43,11 +43,6 @@ class Trap:
 
 
 @pytest.fixture
-def proxy(lab, database):
-    return lab.proxy(database.address.port)
-
-
-@pytest.fixture
 def halves(api):
     return Halves(api, "own")
 

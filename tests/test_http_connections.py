@@ -3,7 +3,6 @@
 import asyncio
 import threading
 from contextlib import ExitStack, closing
-from pathlib import Path
 
 import pytest
 
@@ -135,11 +134,11 @@ def test_bad_answers_spoil_no_other_request(database, receiver, start_relay, end
         "fine": Reply(),
     }
     receiver.respond = lambda request: replies[request.key]
-    start_relay(http={**endpoint, "timeout": "4s"})
+    start_relay(http={**endpoint, "timeout": "12s"})  # The large answers must be through by then.
     for key in replies:
         database.enqueue(key=key)
     errors = wait_for_outcomes(database, len(replies))
-    assert errors["hanging"] == errors["short"] == "timed out: no whole answer within 4s"
+    assert errors["hanging"] == errors["short"] == "timed out: no whole answer within 12s"
     assert errors["huge"] == "answer too large: the limit is 32 MiB"
     assert errors["echo"] is errors["fine"] is None
 
@@ -269,16 +268,13 @@ def test_early_refusal_is_heard(database, receiver, start_relay, authority, keep
 
 
 def test_many_hanging_routes_cost_no_threads_and_delay_no_other(lab, database, receiver, start_relay):
-    def senders(relay):
-        return sum(name.read_text() == "sender\n" for name in Path(f"/proc/{relay.pid}/task").glob("*/comm"))
-
     receiver.respond = lambda request: 200 if request.path == "/fine" else HANG
     relay = start_relay({"fine": {}} | {f"stuck{n}": {"http": {"timeout": "1h"}} for n in range(200)})
-    before = senders(relay)
+    before = len(relay.threads("sender"))
     database.enqueue(key="same")
     receiver.wait_for_requests(201)
     receiver.wait_for(database.enqueue_many(20, key="same"), "/fine")
-    assert senders(relay) == before > 0
+    assert len(relay.threads("sender")) == before > 0
 
 
 def test_proxy_tunnels_to_all_but_loopback(lab, database, receiver, authority, keep):

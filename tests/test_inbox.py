@@ -9,6 +9,7 @@ import pytest
 from tests.support import ENGINES, wait_until
 from tests.support.bank import Bank
 from tests.support.connections import DATABASE_ERRORS
+from tests.support.database import as_text
 
 SQLITE = ENGINES["sqlite"]
 ADD_ROW = "INSERT INTO outbox_inbox (consumer, idempotency_key, payload_hash) VALUES (?, ?, ?)"
@@ -21,10 +22,6 @@ def bank(lab, database):
 
 def digest(text):
     return hashlib.sha256(text.encode()).digest()
-
-
-def as_text(name):
-    return name.decode() if isinstance(name, bytes) else name
 
 
 def consumers(bank):

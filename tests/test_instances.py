@@ -163,9 +163,8 @@ def test_each_key_stays_with_one_shard_and_in_order(lab, database, receiver, out
 
 def test_resharding_under_load_keeps_order_and_held_keys(lab, database, receiver, outboxd):
     def configure(shards):
-        lab.configure(database, receiver, {"hook": {"shards": shards, "retry": retry, "throttle": False}})
+        lab.configure(database, receiver, {"hook": {"shards": shards, "retry": QUICK_RETRY, "throttle": False}})
 
-    retry = {**QUICK_RETRY, "max_retries": 10000}
     stuck = {"key-1", "key-2", "key-3"}
     receiver.respond = lambda request: Reply(500 if request.key in stuck else 200, delay=0.01)
     configure(2)

@@ -6,9 +6,7 @@ import pytest
 
 from tests.support import HANG, Reply, stays_true, wait_until
 from tests.support.connections import PASSWORD
-from tests.support.scenarios import LEASE_SECONDS, QUICK_RETRY, Producers, assert_in_order
-
-PATIENT = {"timeout": "2m"}
+from tests.support.scenarios import LEASE_SECONDS, PATIENT, QUICK_RETRY, Producers, assert_in_order
 
 
 def test_run_without_the_schema_fails_with_a_hint(empty_database, receiver, outboxd):

@@ -10,8 +10,7 @@ import pytest
 
 from tests.support import HANG, stays_true, wait_until
 from tests.support.leases import wait_for_even_shares, wait_for_holder
-
-PATIENT = {"timeout": "2m"}
+from tests.support.scenarios import PATIENT
 
 
 def test_concurrency_holds_over_all_instances(lab, database, receiver, outboxd):

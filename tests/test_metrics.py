@@ -5,9 +5,8 @@ import re
 import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, suppress
+from contextlib import closing
 from functools import partial
-from pathlib import Path
 from urllib.parse import urlencode
 from urllib.request import ProxyHandler, build_opener
 
@@ -122,14 +121,9 @@ def test_database_that_hangs_holds_no_scrape_and_shows_no_figures(lab, database,
 @pytest.mark.engines("postgres")
 def test_relay_that_nobody_asks_reads_no_figures(database, api, start):
     relay = start()
-
-    def has_sampler():
-        with suppress(OSError):  # A thread may end meanwhile.
-            return any(name.read_text() == "sampler\n" for name in Path(f"/proc/{relay.pid}/task").glob("*/comm"))
-
-    stays_true(lambda: not has_sampler(), 0.5)
+    stays_true(lambda: not relay.threads("sampler"), 0.5)
     scrape(api)
-    wait_until(has_sampler)
+    wait_until(lambda: relay.threads("sampler"))
 
 
 @pytest.mark.engines("postgres")

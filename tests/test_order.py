@@ -43,8 +43,9 @@ def test_order_holds_across_restarts_while_attempts_fail(database, receiver, sta
     messages = []
     for _ in range(2):
         relay = start_relay(retry=QUICK_RETRY)
+        earlier = len(receiver.requests)
         messages += database.enqueue_many(300, keys=20)
-        receiver.wait_for_requests(len(receiver.requests) + 150)
+        receiver.wait_for_requests(earlier + 150)
         getattr(relay, ending)()
     start_relay(retry=QUICK_RETRY)
     receiver.wait_for(messages)

@@ -12,11 +12,6 @@ from tests.support.scenarios import LEASE_SECONDS, QUICK_RETRY, Producers, asser
 with_a_server = pytest.mark.engines("postgres", "mysql")
 
 
-@pytest.fixture
-def proxy(lab, database):
-    return lab.proxy(database.address.port)
-
-
 @with_a_server
 @pytest.mark.parametrize("ending", ["stop", "kill"])
 def test_database_restart_in_mid_flight_loses_nothing(lab, server, receiver, outboxd, ending):

@@ -3,7 +3,6 @@
 import json
 import re
 import signal
-from pathlib import Path
 
 import pytest
 
@@ -77,15 +76,12 @@ def test_reload_adds_and_removes_databases(lab, engine, receiver, outboxd):
         route = {"from": names, "http": {"url": f"{receiver.url}/hook", "timeout": "2m"}}
         outboxd.write_config({"databases": {n: {"url": databases[n].url} for n in names}, "routes": {"hook": route}})
 
-    def workers():
-        return sum(name.read_text().startswith("db-") for name in Path(f"/proc/{relay.pid}/task").glob("*/comm"))
-
     configure("old")
     relay = outboxd.start()
     receiver.script("in flight", HANG)
     old.enqueue("in flight")
     receiver.wait_for_attempts("in flight")
-    workers_for_one = workers()
+    workers_for_one = len(relay.threads("db-"))
     backlog = new.enqueue_many(20, keys=4)
     configure("old", "new")
     relay.reload()
@@ -100,7 +96,7 @@ def test_reload_adds_and_removes_databases(lab, engine, receiver, outboxd):
     waiting = old.enqueue()
     receiver.wait_for(new.enqueue())
     assert not receiver.attempts(waiting)
-    wait_until(lambda: workers() == workers_for_one, "its threads to end")
+    wait_until(lambda: len(relay.threads("db-")) == workers_for_one, "its threads to end")
 
     configure("old", "new")
     relay.reload()
@@ -189,7 +185,7 @@ def test_reload_that_waits_for_a_database_holds_nothing_up(lab, database, receiv
 
 @pytest.mark.engines("postgres", "mysql")
 def test_new_route_with_a_former_name_gets_nothing_of_the_renamed_one(lab, database, receiver, start_relay):
-    settings = {"retry": {**QUICK_RETRY, "max_retries": 10000}, "throttle": False}
+    settings = {"retry": QUICK_RETRY, "throttle": False}
     start_relay({"before": settings}).stop()
     relay = start_relay({"after": {"renamed_from": "before", **settings}})
     receiver.respond = lambda _: 500

@@ -165,6 +165,7 @@ def test_delayed_message_keeps_its_instant_and_holds_nothing(lab, database, rece
     assert receiver.attempts(soon)[0].arrived_at >= earliest - 0.001  # SQLite's clock has whole milliseconds.
     assert not receiver.attempts(never_sent)
     wait_until(lambda: database.query("SELECT due_at FROM outbox_retry") == [(far.timestamp() * SECOND,)])
+    database.wait_for_status(2, status="SUCCESS")
     [waiting] = database.status(status="INIT")
     assert str(waiting.next_attempt_at).startswith("2045-07-01")
 

@@ -5,10 +5,17 @@ import signal
 from collections import Counter
 
 from tests.support import stays_true, wait_until
-from tests.support.operating import DIES_AT_ONCE, REJECTED, cut_short, message_id, report, snapshot, wait_for_rows
+from tests.support.operating import (
+    DIES_AT_ONCE,
+    REJECTED,
+    UNKNOWN_ID,
+    cut_short,
+    message_id,
+    report,
+    snapshot,
+    wait_for_rows,
+)
 from tests.support.scenarios import QUICK_RETRY, Producers, assert_in_order
-
-UNKNOWN_ID = "01900000-0000-7000-8000-000000000001"
 
 
 def logged_at(outboxd, message):

@@ -2,7 +2,7 @@
 
 import shlex
 
-from tests.support.operating import DIES_AT_ONCE, REJECTED, message_id, report, wait_for_rows
+from tests.support.operating import DIES_AT_ONCE, REJECTED, UNKNOWN_ID, message_id, report, wait_for_rows
 
 
 def routes_of(message):
@@ -14,7 +14,7 @@ def test_story_agrees_with_the_view_and_its_advice_works(database, receiver, sta
     receiver.respond = lambda request: answers[request.path]
     start_relay({"fine": {"shards": 3}, "failing": {}, "sms": DIES_AT_ONCE, "paused": {}})
     outboxd.run("route", "pause", "paused")
-    database.enqueue("card 4111", key="order-123", idempotency_key="serial-1")
+    database.enqueue("private payload", key="order-123", idempotency_key="serial-1")
     database.enqueue(key="order-123")
     wait_for_rows(database, "outbox_retry", 3)
     wait_for_rows(database, "outbox_dead", 1)
@@ -33,7 +33,7 @@ def test_story_agrees_with_the_view_and_its_advice_works(database, receiver, sta
     assert routes_of(second)["failing"]["blocked_by"] == routes_of(second)["sms"]["blocked_by"] == first["message_id"]
     text = outboxd.run("show", "--key", "order-123").stdout
     assert f"held by the dead letter {first['message_id']}" in text
-    assert "4111" not in text
+    assert "private" not in text
 
     answers["/sms"] = 200
     for route in ("sms", "paused"):
@@ -68,9 +68,8 @@ def test_message_is_found_wherever_it_is_kept(lab, database, receiver, outboxd):
 
 def test_unknown_id_or_key_is_named(database, outboxd):
     database.enqueue(key="k" * 200)
-    unknown = "01900000-0000-7000-8000-000000000001"
     for arguments, status, named in [
-        ((unknown,), 1, unknown),
+        ((UNKNOWN_ID,), 1, UNKNOWN_ID),
         (("--key", "k" * 199), 1, "k" * 199),
         (("order-1",), 2, '"order-1" is not a message id'),
         ((), 2, "either a message id or --key"),

@@ -8,10 +8,9 @@ import pytest
 from tests.support import ENGINES, Fault, wait_until
 from tests.support.bank import ACCOUNTS, CREDIT, Bank
 from tests.support.connections import DATABASE_ERRORS
+from tests.support.scenarios import QUICK_RETRY
 
 pytestmark = pytest.mark.engines("postgres", "mysql")
-
-QUICK = {"backoff": ["50ms"], "max_retries": 1000}
 
 
 @pytest.fixture
@@ -41,7 +40,7 @@ def test_lost_answer_to_a_commit_is_unknown_and_the_repeat_does_nothing(lab, ban
         return Fault.LOSE_REPLY if is_commit and proxy.fault_count == 0 else None
 
     proxy.rule = lose_first_commit
-    bank.configure({"credit": bank.route(retry=QUICK)})
+    bank.configure({"credit": bank.route(retry=QUICK_RETRY)})
     bank.credit(1, 2, 3)
     bank.start()
     bank.source.wait_for_status(3, status="SUCCESS")
@@ -52,7 +51,7 @@ def test_lost_answer_to_a_commit_is_unknown_and_the_repeat_does_nothing(lab, ban
 def test_unreachable_target_is_unavailable_until_it_is_back(lab, bank):
     proxy = through_proxy(lab, bank)
     proxy.refusing = True
-    bank.configure({"credit": bank.route(retry=QUICK)})
+    bank.configure({"credit": bank.route(retry=QUICK_RETRY)})
     bank.credit(1, 2)
     bank.outboxd.start()
     wait_until(lambda: bank.outcomes() == ["FAIL database unavailable"] * 2)
@@ -99,10 +98,10 @@ def test_hung_statement_stops_no_other_route(bank):
     wait_until(lambda: len(bank.target.sessions(f"SELECT 1 FROM {running}")) >= 4, "the statements to hang")
     bank.credit(*[1] * 600, topic="credit")
     bank.wait_for_total(600)
-    assert bank.target.count(running) == 4
+    assert len(bank.target.sessions(f"SELECT 1 FROM {running}")) == 4
     relay.kill()
     if bank.target.dialect == "mysql":
-        for (session,) in bank.target.query(f"SELECT id FROM {running}"):
+        for (session,) in bank.target.sessions(f"SELECT id FROM {running}"):
             with suppress(*DATABASE_ERRORS):
                 bank.target.query(f"KILL {session}")
 
@@ -120,7 +119,9 @@ def test_message_that_hangs_is_charged_alone(bank):
 def test_table_that_cannot_roll_back_is_not_written(bank, table):
     """G8"""
     bank.target.query("ALTER TABLE account ENGINE = MyISAM")
-    bank.configure({"credit": bank.route({**CREDIT, "run": CREDIT["run"].replace("account", table)}, retry=QUICK)})
+    bank.configure(
+        {"credit": bank.route({**CREDIT, "run": CREDIT["run"].replace("account", table)}, retry=QUICK_RETRY)}
+    )
     bank.credit(1, 2)
     bank.outboxd.start()
     wait_until(lambda: bank.outcomes() == ["FAIL wrong config"] * 2)

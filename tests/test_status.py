@@ -9,6 +9,7 @@ from tests.support import wait_until
 
 NEVER = 2**63 - 1
 HOUR_US = 3600 * 10**6
+FIRST_CREATED_US = time.time_ns() // 1000 - HOUR_US
 
 
 def now_us():
@@ -29,7 +30,7 @@ def add_messages(database, table, first, last, **columns):
     row = {
         "seq": "n",
         "id": "n",
-        "created_at": f"{now_us() - HOUR_US} + n * CAST(1000000 AS DECIMAL)",
+        "created_at": f"{FIRST_CREATED_US} + n * CAST(1000000 AS DECIMAL)",
         "logged_at": 0,
         "deliver_at": 0,
         "size": 0,

@@ -186,7 +186,8 @@ def test_branch_is_detached_before_its_session_closes(transfers, service):
         service.wait_for("prepare")
         busy = "SELECT 1 FROM information_schema.processlist WHERE db IN (?, ?) AND info LIKE ?"
         busy += " AND id <> CONNECTION_ID()"
-        wait_until(lambda: not transfers.a.query(busy, transfers.a.name, transfers.b.name, "%XA PREPARE%"), "the votes")
+        arguments = (transfers.a.name, transfers.b.name, "%XA PREPARE%")
+        wait_until(lambda: not transfers.a.sessions(busy, *arguments), "the votes")
         for name in transfers.prepared():
             commit(transfers.a, name)
         assert transfers.moved() == (1, 1)
@@ -295,8 +296,10 @@ def test_sweep_ends_its_own_orphans_and_no_others(transfers):
     attempt = transfers.log.value("SELECT attempt FROM outbox_transaction WHERE id = 'aborted'")
     foreign = [f"outboxd:{installation + 1:x}:1:0:t", f"by-hand-{installation}", f"outboxd:0{installation:x}:1:0:t"]
     own = [f"outboxd:{installation:x}:{each}" for each in (f"{attempt:x}:1:aborted", "1:1:committed", "1:1:unlogged")]
+    coordinator.relay.signal(signal.SIGSTOP)  # Its sweep must not meet a branch that is being prepared.
     for account, name in enumerate(foreign + own, 1):
         prepare_by_hand(transfers.b, name, f"UPDATE account SET amount = 0 WHERE id = {account}")
+    coordinator.relay.signal(signal.SIGCONT)
     try:
         coordinator.relay.wait_for_log("ended a branch that was left behind, as aborted", len(own))
         wait_until(lambda: not transfers.prepared(), "the sweep")

@@ -136,7 +136,7 @@ def test_service_gets_the_three_signed_calls(transfers, service):
 def test_abort_overtakes_a_prepare_that_hangs(transfers, service):
     transfers.define["transfer"] = [service.branch(timeout="1h"), *TRANSFER]
     service.replies["prepare"] = HANG
-    coordinator = transfers.start(timeout="1s", connections=1)
+    coordinator = transfers.start(timeout="4s", connections=1)
     assert "did not prepare within" in coordinator.run("hung")["reason"]
     transfers.wait_settled()
     assert "abort" in service.actions()

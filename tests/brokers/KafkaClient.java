@@ -3,12 +3,14 @@ import java.io.InputStreamReader;
 import java.nio.charset.StandardCharsets;
 import java.time.Duration;
 import java.util.*;
-import java.util.concurrent.Future;
+import java.util.concurrent.*;
 import org.apache.kafka.clients.admin.*;
 import org.apache.kafka.clients.consumer.*;
 import org.apache.kafka.clients.producer.*;
+import org.apache.kafka.common.KafkaException;
 import org.apache.kafka.common.TopicPartition;
 import org.apache.kafka.common.config.ConfigResource;
+import org.apache.kafka.common.errors.InvalidReplicationFactorException;
 import org.apache.kafka.common.header.Header;
 import org.apache.kafka.common.serialization.*;
 
@@ -42,8 +44,10 @@ public class KafkaClient {
             case "create" -> {
                 var topic = new NewTopic(name, Integer.parseInt(rest.get(0)), (short) 1).configs(new HashMap<>());
                 for (int i = 1; i < rest.size(); i += 2) topic.configs().put(rest.get(i), rest.get(i + 1));
-                admin.createTopics(List.of(topic)).all().get();
-                awaitTopic(name);
+                // A broker that was frozen for longer than its session is fenced until its next heartbeat.
+                await(InvalidReplicationFactorException.class, () -> admin.createTopics(List.of(topic)).all().get());
+                // It learns of a topic a little after the controller has made it.
+                await(KafkaException.class, () -> count(name));
             }
             case "alter" -> {
                 var change = new AlterConfigOp(new ConfigEntry(rest.get(0), rest.get(1)), AlterConfigOp.OpType.SET);
@@ -99,14 +103,14 @@ public class KafkaClient {
         answer.append(ids.size() + "\n" + (times.getMax() - times.getMin()) + "\n");
     }
 
-    /** The broker learns of a topic a little after the controller has made it. */
-    static void awaitTopic(String topic) throws Exception {
+    /** Until the broker no longer refuses the call for that reason. */
+    static void await(Class<? extends Exception> refusal, Callable<?> call) throws Exception {
         for (int tries = 1; ; tries++) {
             try {
-                count(topic);
+                call.call();
                 return;
-            } catch (java.util.concurrent.ExecutionException error) {
-                if (tries == 1000) throw error;
+            } catch (ExecutionException error) {
+                if (tries == 2000 || !refusal.isInstance(error.getCause())) throw error;
                 Thread.sleep(20);
             }
         }

@@ -9,8 +9,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from tests.support import Message, wait_until
-from tests.support.processes import path_from_tool
+from tests.support import Database, Message, wait_until
+from tests.support.processes import freeze, path_from_tool
 
 WRONG_PASSWORD = "wrong-s3cret-password"
 SMALL_JVM = ["java", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-XX:-UsePerfData"]
@@ -61,7 +61,7 @@ class Broker(ABC):
     def frozen(self) -> Iterator[None]:
         """Its connections stay open, and it answers nothing."""
         assert self.process is not None
-        self.process.send_signal(signal.SIGSTOP)
+        freeze(self.process)
         try:
             yield
         finally:
@@ -112,6 +112,14 @@ class FeedBroker(Broker):
     @abstractmethod
     def publish(self, destination: str, bodies: Sequence[bytes]) -> None:
         """As another program would, with the official client and none of outboxd's headers."""
+
+
+def succeeded(database: Database) -> int:
+    return database.count("outbox_status WHERE status = 'SUCCESS'")
+
+
+def wait_for_success(database: Database, count: int) -> None:
+    wait_until(lambda: succeeded(database) >= count, f"{count} successes", timeout=120)
 
 
 def by_key(messages: Iterable[Message]) -> dict[str | None, list[bytes]]:

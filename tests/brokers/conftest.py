@@ -17,6 +17,7 @@ BROKERS = {
     "rabbitmq": RabbitMQ,
     "rocketmq": RocketMQ,
 }
+TIME_TO_INSTALL = pytest.mark.timeout(900)  # Whichever test comes first downloads its broker, in turn with the others.
 
 
 def pytest_generate_tests(metafunc):
@@ -27,7 +28,8 @@ def pytest_generate_tests(metafunc):
     if "feed_broker" in metafunc.fixturenames:
         names = [name for name in names if issubclass(BROKERS[name], FeedBroker)]
     # With --dist loadgroup, one worker has all the tests of a broker, and so starts it once.
-    metafunc.parametrize("broker_name", [pytest.param(name, marks=pytest.mark.xdist_group(name)) for name in names])
+    cases = [pytest.param(name, marks=[pytest.mark.xdist_group(name), TIME_TO_INSTALL]) for name in names]
+    metafunc.parametrize("broker_name", cases)
 
 
 @pytest.fixture(scope="session")
@@ -68,7 +70,7 @@ def relay_to(outboxd, database):
     """Starts a relay with one route, "out": a sink as Broker.sink gives it, and quick retries unless told otherwise."""
 
     def start(sink, **settings):
-        route = {**sink, "retry": {"backoff": ["200ms"], "max_retries": 1000}, **settings}
+        route = {**sink, "retry": {"backoff": ["200ms"], "max_retries": 100_000}, **settings}
         outboxd.write_config({"databases": {"main": {"url": database.url}}, "routes": {"out": route}})
         return outboxd.start()
 

@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from tests.support import Authority, Port, Proxy, wait_until
+from tests.support import Authority, Port, Proxy
 from tests.support.ports import HOST
-from tests.support.processes import spawn
+from tests.support.processes import spawn, wait_for_start
 
 from .broker import SMALL_JVM, WRONG_PASSWORD, FeedBroker, Record, maven_classpath
 
@@ -59,14 +59,8 @@ class Kafka(FeedBroker):
             return
         log = self.directory / "server.log"
         log.unlink(missing_ok=True)
-        process = self.process = spawn([*self._java, "kafka.Kafka", self._settings], log)
-
-        def started() -> bool:
-            if process.poll() is not None:
-                raise RuntimeError(f"Kafka did not start:\n{log.read_text()[-4000:]}")
-            return "Kafka Server started" in log.read_text()
-
-        wait_until(started, "Kafka to start", timeout=150)
+        self.process = spawn([*self._java, "kafka.Kafka", self._settings], log)
+        wait_for_start("Kafka", self.process, log, lambda: "Kafka Server started" in log.read_text())
 
     def close(self) -> None:
         self._client.kill()
@@ -100,7 +94,7 @@ class Kafka(FeedBroker):
 
     def feed(self, destination: str, **settings: Any) -> dict[str, Any]:
         """Its group is named like the topic, and soon notices a member's death."""
-        quick = {"session.timeout.ms": 2000, "heartbeat.interval.ms": 200}
+        quick = {"session.timeout.ms": 6000, "heartbeat.interval.ms": 200}
         source = {"brokers": self.address(), "topics": destination, "group": destination, "properties": quick}
         return {"kafka": source | settings}
 
@@ -165,7 +159,6 @@ class Kafka(FeedBroker):
             "offsets.topic.replication.factor": 1,
             "offsets.topic.num.partitions": 1,
             "group.initial.rebalance.delay.ms": 0,
-            "group.min.session.timeout.ms": 1000,
             "log.cleaner.dedupe.buffer.size": 2 << 20,
             # After a kill it may not register again until its old session has run out.
             "broker.session.timeout.ms": 3000,

@@ -2,20 +2,18 @@
 
 import json
 import secrets
-import socket
 import subprocess
 from pathlib import Path
 
 from tests.support import Authority, wait_until
 from tests.support.ports import HOST, Port
-from tests.support.processes import ROOT, hand_over, spawn
+from tests.support.processes import ROOT, hand_over, spawn, wait_for_start
 
 USER = "outbox"
 PASSWORD = "s3cret:/@ pass"
 CERTIFICATE_USER = "certified"
 LIMITED_USER = "limited"  # It may publish to amq.topic only with routing keys that start with "allowed".
 MAX_MESSAGE_BYTES = 2_000_000
-START_SECONDS = 120
 
 CONFIG = """
 listeners.tcp.default = {host}:{port}
@@ -87,12 +85,10 @@ class Node:
         command = ["/usr/lib/rabbitmq/bin/rabbitmq-server"]
         process = spawn(command, self._log, unprivileged=True, env=self._environment)
 
-        def has_started() -> bool:
-            if process.poll() is not None:
-                raise RuntimeError(f"RabbitMQ did not start:\n{self.log[-6000:]}")
-            return self.log.count("Server startup complete") > starts and self._listens()
+        def serves() -> bool:
+            return self.log.count("Server startup complete") > starts and self._ports[0].is_listening()
 
-        wait_until(has_started, "RabbitMQ to start", START_SECONDS)
+        wait_for_start("RabbitMQ", process, self._log, serves)
         return process
 
     def evaluate(self, expression: str) -> str:
@@ -127,7 +123,3 @@ class Node:
         (self.directory / "definitions.json").write_text(_definitions())
         (self.directory / "plugins").write_text("[rabbitmq_auth_mechanism_ssl].\n")
         hand_over(self.directory)
-
-    def _listens(self) -> bool:
-        with socket.socket() as probe:
-            return probe.connect_ex((HOST, self.port)) == 0

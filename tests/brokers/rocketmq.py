@@ -18,7 +18,7 @@ from typing import Any
 
 from tests.support import Authority, wait_until
 from tests.support.namespace import Namespace
-from tests.support.processes import ROOT, hand_over
+from tests.support.processes import ROOT, START_SECONDS, hand_over, wait_for_start
 
 from .broker import SMALL_JVM, WRONG_PASSWORD, Broker, Record, maven_classpath
 
@@ -27,7 +27,6 @@ ACCESS_KEY = "relay-user"
 SECRET_KEY = "rocket-s3cret"
 QUEUES = 4
 READ, WRITE = 4, 2
-START_SECONDS = 180
 CLIENT_SOURCE = Path(__file__).with_name("RocketClient.java")
 
 OPEN_MODULES = [
@@ -88,15 +87,15 @@ class RocketServer:
         self.java = [*cluster.jvm, *OPEN_MODULES, *places]
         self._arguments = ["-cp", classpath(), f"org.apache.rocketmq.{main}", "-c", "server.properties"]
 
-    def spawn(self) -> None:
+    def spawn(self) -> "subprocess.Popen[bytes]":
         if self.process is None:
             self._log.write_text("")
             command = [*self.java, *self._arguments]
             self.process = self._namespace.spawn(command, self._log, {"ROCKETMQ_HOME": str(self.home)})
+        return self.process
 
     def start(self) -> None:
-        self.spawn()
-        wait_until(self._has_booted, f"{self.name} to start", START_SECONDS)
+        wait_for_start(self.name, self.spawn(), self._log, lambda: "boot success" in self._log.read_text())
 
     def stop(self, number: int = signal.SIGTERM) -> None:
         if self.process is not None:
@@ -106,11 +105,6 @@ class RocketServer:
 
     def kill(self) -> None:
         self.stop(signal.SIGKILL)
-
-    def _has_booted(self) -> bool:
-        if self.process is None or self.process.poll() is not None:
-            raise RuntimeError(f"{self.name} did not start:\n{self._log.read_text()}")
-        return "boot success" in self._log.read_text()
 
 
 class Client:

@@ -144,7 +144,6 @@ def logged(database, count):
     return rows if len(rows) >= count else None
 
 
-@pytest.mark.timeout(500)
 def test_money_is_conserved_from_database_to_broker_to_database(feed_broker, destination, lab, engine, database):
     """G1, G4, G8, with two instances, while they and the broker are killed."""
     chance = random.Random(7)

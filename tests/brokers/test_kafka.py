@@ -6,7 +6,6 @@ import random
 import secrets
 from collections import Counter
 from contextlib import closing
-from pathlib import Path
 from urllib.parse import unquote_to_bytes
 
 import pytest
@@ -29,10 +28,6 @@ def feed_from(outboxd, database, receiver):
         return outboxd.start()
 
     return start
-
-
-def last_error(database, wanted):
-    return wait_until(lambda: [row for row in database.status() if wanted in (row.last_error or "")], wanted)[0]
 
 
 @on_postgres
@@ -85,10 +80,10 @@ def test_illegal_topic_is_dead_and_a_missing_one_is_retried(broker, destination,
     relay_to({"kafka": {"brokers": broker.address(), "timeout": "3s"}})
     [dead] = database.wait_for_status(status="DEAD")
     assert (dead.topic, dead.last_error) == ("no spaces", "Kafka TOPIC_EXCEPTION: Broker: Invalid topic")
-    assert last_error(database, "Unknown topic").topic == missing
+    assert [row.topic for row in database.wait_for_error("Unknown topic")] == [missing]
     broker.destination(missing)
-    assert [record.body for record in broker.wait_for(missing, 1)] == [b"waits"]
-    assert [record.body for record in broker.wait_for(destination, 1)] == [b"fine"]
+    assert first_arrivals(broker.wait_for(missing, 1)) == {None: [b"waits"]}
+    assert first_arrivals(broker.wait_for(destination, 1)) == {None: [b"fine"]}
 
 
 @on_postgres
@@ -147,7 +142,7 @@ def test_broker_with_a_foreign_certificate_is_refused(broker, destination, datab
     login["properties"]["ssl.ca.location"] = Authority(tmp_path).ca_file
     database.enqueue()
     relay_to(broker.sink(destination, timeout="1s", **login))
-    assert "certificate verify failed" in last_error(database, "Kafka TLS failed").last_error
+    database.wait_for_error("Kafka TLS failed.*certificate verify failed")
     assert broker.read(destination) == []
 
 
@@ -267,6 +262,7 @@ def test_instances_come_and_go_without_loss_or_disorder(broker, destination, dat
         written.extend(records)
 
     first = feed_from(source, out=sink)
+    first.wait_for_log("assigned 4 partitions")
     write()
     second = feed_from(source, out=sink)
     write()
@@ -345,8 +341,9 @@ def test_silent_broker_costs_no_processor_time(broker, destination, database, re
     database.wait_for_status(100, status="SUCCESS")
 
     def library_ticks():
-        threads = [path.read_text().split(")") for path in Path(f"/proc/{relay.pid}/task").glob("*/stat")]
-        return sum(int(ticks) for name, rest in threads if "(rdk:" in name for ticks in rest.split()[11:13])
+        threads = relay.threads("rdk:")
+        assert threads
+        return sum(thread.ticks for thread in threads)
 
     with broker.frozen():
         before = library_ticks()

@@ -15,13 +15,6 @@ from tests.support.proxy import Fault
 pytestmark = [pytest.mark.engines("postgres"), pytest.mark.brokers("rabbitmq")]
 
 
-def wait_for_error(database, pattern):
-    def matching():
-        return [row for row in database.status() if re.search(pattern, row.last_error or "")]
-
-    return wait_until(matching, f"an error like {pattern!r}")
-
-
 def bodies(broker, queue):
     return [record.body for record in broker.read(queue)]
 
@@ -64,7 +57,7 @@ def test_unroutable_message_fails_and_holds_its_key(broker, database, relay_to):
         transaction.enqueue("second", topic="bound.a", key="k")
         others += transaction.enqueue_many(50, keys=50, topic="bound.a")
     relay_to(broker.sink(queue))
-    [failed] = wait_for_error(database, "routed to no queue: NO_ROUTE")
+    [failed] = database.wait_for_error("routed to no queue: NO_ROUTE")
     assert failed.topic == "loose"
     database.wait_for_status(len(others), status="SUCCESS")
     assert sorted(bodies(broker, queue)) == sorted(message.body for message in others)
@@ -78,7 +71,7 @@ def test_missing_exchange_is_named_and_retried(broker, destination, database, re
     exchange = f"later-{destination}"
     database.enqueue_many(10, keys=10)
     relay_to(broker.sink(exchange))
-    wait_for_error(database, f"no such exchange.*{exchange}")
+    database.wait_for_error(f"no such exchange.*{exchange}")
     with broker.channel() as channel:
         channel.exchange_declare(exchange, "fanout")
         channel.queue_bind(destination, exchange)
@@ -91,7 +84,7 @@ def test_full_queue_is_not_delivery(broker, database, relay_to):
     queue = broker.destination(arguments={"x-max-length": 2, "x-overflow": "reject-publish"})
     messages = database.enqueue_many(5, keys=1)
     relay_to(broker.sink(queue))
-    wait_for_error(database, "a queue is full")
+    database.wait_for_error("a queue is full")
     assert len(database.status(status="SUCCESS")) == 2
     assert [record.body for record in broker.wait_for(queue, 5)] == [message.body for message in messages]
 
@@ -150,7 +143,7 @@ def test_memory_alarm_is_named_and_outlasted(broker, destination, database, rela
     messages += [database.enqueue(bytes(1_900_000), key="large") for _ in range(2)]
     sink = broker.sink(destination, timeout="2s", heartbeat="2s")
     relay = relay_to(sink)
-    wait_for_error(database, "the broker blocks publishers: low on memory")
+    database.wait_for_error("the broker blocks publishers: low on memory")
     relay.stop()
     relay = relay_to(sink)
     relay.wait_for_log("route out: the broker blocks publishers")

@@ -1,15 +1,15 @@
 """What is particular to RocketMQ: queues, properties, topics, name servers, ACL and TLS."""
 
 import json
+import re
 import secrets
 from collections import Counter
 from contextlib import closing
 
 import pytest
 
-from tests.brokers.broker import WRONG_PASSWORD, first_arrivals
+from tests.brokers.broker import WRONG_PASSWORD, by_key, first_arrivals, succeeded, wait_for_success
 from tests.brokers.rocketmq import ACCESS_KEY, SECRET_KEY, SMALL_STORE
-from tests.brokers.test_sinks import by_key, succeeded, wait_for_success
 from tests.support import Fault, Port, wait_until
 from tests.support.ports import HOST
 
@@ -21,10 +21,6 @@ def queues_by_key(broker, topic):
     for message in broker.stored(topic):
         queues.setdefault(message.properties.get("ce_subject"), set()).add(message.queue)
     return queues
-
-
-def wait_for_error(database, text):
-    wait_until(lambda: any(text in (row.last_error or "") for row in database.status()), f"the error {text!r}")
 
 
 def test_key_takes_the_queue_that_java_picks(broker, database, relay_to):
@@ -89,7 +85,7 @@ def test_own_topics_are_created_only_if_asked(broker, database, relay_to):
     broker.destination(f"{prefix}_known")
     messages = [database.enqueue(name, topic=f"{prefix}.{name}", key="k") for name in ("known", "new", "known")]
     relay = relay_to(broker.sink(None))
-    wait_for_error(database, f"no such topic: no running broker has {prefix}_new")
+    database.wait_for_error(f"no such topic: no running broker has {prefix}_new")
     assert succeeded(database) == 1
     assert broker.client.call("queues", topic=f"{prefix}_new") == []
     relay.stop()
@@ -177,7 +173,7 @@ def test_stored_but_not_replicated_is_not_delivery(broker, destination, database
     messages = database.enqueue_many(count, keys=count)
     with broker.configured(brokerRole="SYNC_MASTER", totalReplicas=2, inSyncReplicas=2, slaveTimeout=100):
         relay_to(broker.sink(destination))
-        wait_for_error(database, "stored, but not replicated in time")
+        database.wait_for_error("stored, but not replicated in time")
         assert succeeded(database) == 0
     wait_for_success(database, count)
     records = broker.read(destination)
@@ -207,7 +203,6 @@ def test_one_name_server_is_enough_and_then_none(broker, destination, database, 
     assert first_arrivals(broker.read(destination)) == by_key(messages)
 
 
-@pytest.mark.timeout(400)
 def test_keys_stay_with_their_broker_while_it_is_down(broker, destination, database, relay_to):
     """G4, G6; and they leave it once it takes no more writes."""
     second = broker.add_broker(SMALL_STORE | {"autoCreateTopicEnable": "false"})
@@ -235,7 +230,7 @@ def test_keys_stay_with_their_broker_while_it_is_down(broker, destination, datab
         relay.stop()
         broker.client.call("fix_order", topic=destination, queues=f"{broker.first.name}:4;{second.name}:4")
         relay_to(broker.sink(destination, refresh="100ms"), throttle=False)
-        wait_for_error(database, "broker not available: it is down")
+        database.wait_for_error("broker not available: it is down")
         broker.start_broker(second)
         wait_for_success(database, len(messages))
         assert {key: queues for key, queues in queues_by_key(broker, destination).items() if key} == homes
@@ -266,7 +261,7 @@ def test_refused_login_is_named(broker, destination, database, relay_to, login, 
         broker.client.call("add_user", address=broker.first.address, name="powerless", password=SECRET_KEY)
     relay = relay_to(broker.sink(destination, **login))
     database.enqueue()
-    wait_for_error(database, cause)
+    database.wait_for_error(re.escape(cause))
     relay.wait_for_log(cause.partition(":")[0])
     for secret in ACCESS_KEY, SECRET_KEY, WRONG_PASSWORD:
         assert secret not in relay.log + str(database.status())
@@ -276,7 +271,7 @@ def test_refused_login_is_named(broker, destination, database, relay_to, login, 
 def test_tls_is_verified(broker, destination, database, relay_to, authority):
     messages = [database.enqueue(bytes(range(256)) * 8000, key="large"), *database.enqueue_many(1000, keys=500)]
     relay = relay_to(broker.sink(destination, tls=True, ca_file=authority.ca_file))
-    wait_for_error(database, "certificate")
+    database.wait_for_error("certificate")
     relay.stop()
     assert broker.read(destination) == []
     # The token is among what is signed.

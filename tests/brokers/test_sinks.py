@@ -5,20 +5,12 @@ import re
 
 import pytest
 
-from tests.brokers.broker import WRONG_PASSWORD, by_key, first_arrivals
+from tests.brokers.broker import WRONG_PASSWORD, by_key, first_arrivals, succeeded, wait_for_success
 from tests.support import wait_until
 
 pytestmark = pytest.mark.engines("postgres")
 
 TRACEPARENT = "00-4bf92f3577b34da6a3ce929d0e0e4736-00f067aa0ba902b7-01"
-
-
-def succeeded(database):
-    return database.value("SELECT COUNT(*) FROM outbox_status WHERE status = 'SUCCESS'")
-
-
-def wait_for_success(database, count):
-    wait_until(lambda: succeeded(database) >= count, f"{count} successes", timeout=120)
 
 
 def test_committed_messages_arrive_and_others_do_not(broker, destination, database, relay_to):
@@ -130,7 +122,6 @@ def test_relay_stops_while_the_broker_is_silent(broker, destination, database, r
     assert first_arrivals(broker.wait_for(destination, len(messages))) == by_key(messages)
 
 
-@pytest.mark.timeout(400)
 @pytest.mark.parametrize("end", ["stop", "kill"])
 def test_broker_ends_in_mid_stream(broker, destination, database, relay_to, end):
     """G1, G2, G4"""
@@ -175,7 +166,7 @@ def test_wrong_credentials_are_named(broker, destination, database, relay_to):
     relay = relay_to(broker.sink_with_wrong_password(destination, timeout="2s"))
     database.enqueue()
     named = "(?i)authentication|credentials|login"
-    wait_until(lambda: re.search(named, database.wait_for_status(status="FAIL")[0].last_error or ""), "the cause")
+    assert [row.status for row in database.wait_for_error(named)] == ["FAIL"]
     relay.wait_for_log(named)
     assert not database.status(status="DEAD")
     assert WRONG_PASSWORD not in relay.log + str(database.status())

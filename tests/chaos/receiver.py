@@ -1,12 +1,11 @@
 """nginx as a receiver that sometimes fails. Its access log is the only record of what arrived."""
 
-import socket
 from collections.abc import Iterator
 from pathlib import Path
 
-from tests.support import Port, wait_until
+from tests.support import Port
 from tests.support.ports import HOST
-from tests.support.processes import spawn
+from tests.support.processes import spawn, wait_for_start
 
 from .checker import Arrival
 
@@ -64,7 +63,7 @@ class Receiver:
         config.write_text(CONFIG.format(host=HOST, port=self._port.number, directory=directory, seed=seed))
         self._errors = directory / "nginx.log"
         self._process = spawn(["/usr/sbin/nginx", "-e", "stderr", "-p", directory, "-c", config], self._errors)
-        wait_until(self._listens, "nginx to start")
+        wait_for_start("nginx", self._process, self._errors, self._port.is_listening)
 
     def close(self) -> None:
         """SIGTERM makes it write out its log."""
@@ -79,9 +78,3 @@ class Receiver:
                 at, status, path, message_id, topic, key, idempotency_key, body = line[:-1].split("\t", 7)
                 if status != UNREAD:
                     yield Arrival(float(at), status[0] == "2", path[1:], message_id, topic, key, idempotency_key, body)
-
-    def _listens(self) -> bool:
-        if self._process.poll() is not None:
-            raise RuntimeError(f"nginx did not start:\n{self._errors.read_text()}")
-        with socket.socket() as probe:
-            return probe.connect_ex((HOST, self._port.number)) == 0

@@ -4,7 +4,6 @@ import base64
 import json
 import os
 import shutil
-import socket
 import subprocess
 import sys
 import uuid
@@ -17,11 +16,11 @@ import pytest
 from standardwebhooks import Webhook
 
 from tests.conftest import shared_servers
-from tests.support import ENGINES, Lab, Port, wait_until
+from tests.support import ENGINES, Lab, Port
 from tests.support.connections import PASSWORD, USER
 from tests.support.outboxd import BINARY
 from tests.support.ports import HOST
-from tests.support.processes import ROOT, path_from_tool, spawn
+from tests.support.processes import ROOT, path_from_tool, spawn, wait_for_start
 
 EXAMPLES = ROOT / "examples"
 TOOLCHAIN = ROOT / "tools/toolchain"
@@ -123,14 +122,8 @@ def shop(request, builds, tmp_path_factory):
         shop = Shop(name, directory, database, port.number)
         log = directory / "log"
         service = spawn(["sh", "-c", f"exec {RECIPES[name][1]}"], log, env=shop.environment)
-
-        def listens():
-            assert service.poll() is None, log.read_text()
-            with socket.socket() as probe:
-                return probe.connect_ex((HOST, port.number)) == 0
-
         try:
-            wait_until(listens, f"{name} to listen", timeout=120)
+            wait_for_start(name, service, log, port.is_listening)
             lab.outboxd.write_config((EXAMPLES / "outboxd.yaml").read_text())
             lab.outboxd.start(env=shop.environment)
             yield shop

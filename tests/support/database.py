@@ -1,6 +1,7 @@
 """A fresh database, as an application sees it. It remembers what was enqueued, for the audit."""
 
 import itertools
+import re
 import secrets
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import closing, contextmanager, suppress
@@ -181,12 +182,12 @@ class Database:
         finally:
             self._idle.append(connection)
 
-    def sessions(self, sql: str) -> list[Row]:
+    def sessions(self, sql: str, *arguments: object) -> list[Row]:
         """For a query on the server's sessions, which MySQL 9 fails while any runs a statement with binary data."""
 
         def attempt() -> list[list[Row]]:
             try:
-                return [self.query(sql)]
+                return [self.query(sql, *arguments)]
             except DATABASE_ERRORS as error:
                 if error.args[:1] != (MYSQL_CANNOT_CONVERT_STRING,):
                     raise
@@ -220,7 +221,7 @@ class Database:
     def status(self, **wanted: object) -> list[StatusRow]:
         """The rows of outbox_status, oldest first; only those with the wanted values, such as status="DEAD"."""
         rows = self.query(f"SELECT {', '.join(StatusRow._fields)} FROM outbox_status")
-        found = [StatusRow(*map(_as_text, row)) for row in rows]
+        found = [StatusRow(*map(as_text, row)) for row in rows]
         found = [row for row in found if all(getattr(row, name) == value for name, value in wanted.items())]
         return sorted(found, key=lambda row: (row.message_id, row.route or ""))
 
@@ -233,6 +234,13 @@ class Database:
         except TimeoutError as error:
             error.add_note("\n".join(map(str, self.status()[:20])))
             raise
+
+    def wait_for_error(self, pattern: str) -> list[StatusRow]:
+        """Waits until the regular expression is found in a last_error, and returns the rows that have it."""
+        return wait_until(
+            lambda: [row for row in self.status() if re.search(pattern, row.last_error or "")],
+            f"an error like {pattern!r}",
+        )
 
     def row_id_decoder(self) -> Callable[[str], int]:
         """Finds the id in outbox_message that a message id was made from."""
@@ -292,5 +300,6 @@ def _row(
     }
 
 
-def _as_text(value: Any) -> Any:
+def as_text(value: Any) -> Any:
+    """MySQL gives the columns that compare as bytes as bytes."""
     return value.decode(errors="replace") if isinstance(value, bytes) else value

@@ -2,7 +2,6 @@
 
 import asyncio
 import re
-import socket
 import ssl
 import tempfile
 from collections.abc import Awaitable, Callable
@@ -11,10 +10,9 @@ from pathlib import Path
 
 from . import background
 from .ports import HOST, Port
-from .processes import spawn
+from .processes import spawn, wait_for_start
 from .receiver import Receiver
 from .tls import Certificate
-from .waiting import wait_until
 
 NGINX_CONFIG = """
 daemon off;
@@ -55,16 +53,12 @@ class Http2Front:
             NGINX_CONFIG.format(host=HOST, port=self.port, tls=tls, directives=directives, upstream=receiver.url)
         )
         self._process = spawn(["/usr/sbin/nginx", "-e", "stderr", "-p", directory, "-c", config], directory / "log")
-        wait_until(self._listens, "nginx to start")
+        wait_for_start("nginx", self._process, directory / "log", self._port.is_listening)
 
     def close(self) -> None:
         self._process.kill()
         self._process.wait()
         self._port.close()
-
-    def _listens(self) -> bool:
-        with socket.socket() as probe:
-            return probe.connect_ex((HOST, self.port)) == 0
 
 
 class Peer:

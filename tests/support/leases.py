@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from .database import Database
+from .database import Database, as_text
 from .outboxd import Relay
 from .waiting import wait_until
 
@@ -15,10 +15,9 @@ def holders(database: Database) -> dict[str, int | None]:
         "SELECT l.route_id, r.name, l.shard, i.name FROM outbox_lease l"
         " LEFT JOIN outbox_route r ON r.route_id = l.route_id LEFT JOIN outbox_instance i ON i.instance_id = l.owner_id"
     )
-    texts = ([value.decode() if isinstance(value, bytes) else value for value in row] for row in rows)
     return {
         DUTIES.get(int(route_id), f"{route}/{shard}"): int(instance.rpartition(":")[2]) if instance else None
-        for route_id, route, shard, instance in texts
+        for route_id, route, shard, instance in (map(as_text, row) for row in rows)
     }
 
 

@@ -8,6 +8,7 @@ from .outboxd import Outboxd
 from .waiting import wait_until
 
 REJECTED = 422
+UNKNOWN_ID = "01900000-0000-7000-8000-000000000001"
 DIES_AT_ONCE: dict[str, Any] = {"http": {"dead_on": [REJECTED]}, "throttle": False}
 
 

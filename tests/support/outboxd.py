@@ -7,11 +7,12 @@ import shlex
 import signal
 import subprocess
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-from .processes import ROOT, spawn
+from .processes import ROOT, freeze, spawn
 from .waiting import TIMEOUT_SECONDS, wait_until
 
 BINARY = ROOT / os.environ.get("OUTBOXD_BINARY", "build/outboxd")
@@ -35,6 +36,11 @@ class Result:
 
     def json(self) -> Any:
         return json.loads(self.stdout)
+
+
+class Thread(NamedTuple):
+    name: str
+    ticks: int  # Of processor time.
 
 
 class Relay:
@@ -72,7 +78,19 @@ class Relay:
         self.wait_for_log(r"\bready\b", databases)
 
     def signal(self, number: int) -> None:
-        self._process.send_signal(number)
+        if number == signal.SIGSTOP:
+            freeze(self._process)
+        else:
+            self._process.send_signal(number)
+
+    def threads(self, prefix: str) -> list[Thread]:
+        """Those whose names start so."""
+        found = []
+        for task in Path(f"/proc/{self.pid}/task").iterdir():
+            with suppress(OSError):  # It ended meanwhile.
+                name, _, figures = (task / "stat").read_text().partition("(")[2].rpartition(")")
+                found.append(Thread(name, sum(map(int, figures.split()[11:13]))))
+        return [thread for thread in found if thread.name.startswith(prefix)]
 
     def reload(self) -> None:
         """SIGHUP, after which it must take the new config."""

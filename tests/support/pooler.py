@@ -7,8 +7,7 @@ from tempfile import TemporaryDirectory
 
 from .connections import PASSWORD, USER
 from .ports import HOST, Port
-from .processes import hand_over, spawn
-from .waiting import wait_until
+from .processes import hand_over, spawn, wait_for_start
 
 
 @contextmanager
@@ -27,7 +26,7 @@ def transaction_pooler(server_port: int, server_connections: int = 20) -> Iterat
         log = directory / "log"
         pooler = spawn(["/usr/sbin/pgbouncer", "pgbouncer.ini"], log, unprivileged=True)
         try:
-            wait_until(lambda: "process up" in log.read_text(), "PgBouncer to start")
+            wait_for_start("PgBouncer", pooler, log, lambda: "process up" in log.read_text())
             yield port.number
         finally:
             pooler.kill()

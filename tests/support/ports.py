@@ -17,5 +17,9 @@ class Port:
         self._socket.bind((HOST, 0))
         self.number: int = self._socket.getsockname()[1]
 
+    def is_listening(self) -> bool:
+        with socket.socket() as probe:
+            return probe.connect_ex((HOST, self.number)) == 0
+
     def close(self) -> None:
         self._socket.close()

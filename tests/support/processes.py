@@ -2,12 +2,16 @@
 
 import os
 import pwd
+import signal
 import subprocess
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+from .waiting import wait_until
+
 ROOT = Path(__file__).resolve().parents[2]
+START_SECONDS = 180
 
 # The kernel signals a child when the *thread* that made it ends, so one lasting thread makes them all.
 _spawner = ThreadPoolExecutor(max_workers=1)
@@ -40,6 +44,24 @@ def spawn(
             )
 
     return _spawner.submit(start).result()
+
+
+def wait_for_start(name: str, process: "subprocess.Popen[bytes]", log: Path, serves: Callable[[], object]) -> None:
+    """Fails at once, with the end of its log, if the process exits instead."""
+
+    def has_started() -> object:
+        if process.poll() is not None:
+            raise RuntimeError(f"{name} did not start:\n{log.read_text(errors='replace')[-6000:]}")
+        return serves()
+
+    wait_until(has_started, f"{name} to start", START_SECONDS)
+
+
+def freeze(process: "subprocess.Popen[bytes]") -> None:
+    """SIGSTOP. Threads run on for a moment after the signal is sent, so this waits until all have stopped."""
+    process.send_signal(signal.SIGSTOP)
+    if process.returncode is None:
+        os.waitid(os.P_PID, process.pid, os.WSTOPPED | os.WEXITED | os.WNOWAIT)
 
 
 def hand_over(path: Path) -> None:

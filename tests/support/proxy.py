@@ -42,11 +42,6 @@ class Proxy:
         self.port = self._port.number
         self._server = background.run(asyncio.start_server(self._serve, HOST, self.port))
 
-    def fail_at(self, nth: int, fault: Fault = Fault.CUT) -> None:
-        """Once, at the nth packet from now."""
-        number = self.packet_count + nth
-        self.rule = lambda packet: fault if packet.number == number else None
-
     def cut(self) -> None:
         """Closes the connections that exist now."""
         background.call(lambda: self._each_link(_Link.cut))

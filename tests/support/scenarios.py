@@ -12,7 +12,8 @@ from .database import Database, Message
 from .receiver import Receiver
 from .waiting import wait_until
 
-QUICK_RETRY = {"backoff": ["50ms"], "max_retries": 100}
+QUICK_RETRY = {"backoff": ["50ms"], "max_retries": 100_000}  # More than any test has time for.
+PATIENT = {"timeout": "2m"}  # For a request that hangs until it is released.
 LEASE_SECONDS = 3
 
 # The least that MySQL allows. PostgreSQL's limit also covers the brief lock under which a table grows.

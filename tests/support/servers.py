@@ -16,7 +16,7 @@ from typing import Self
 from .connections import DATABASE_ERRORS, PASSWORD, USER, Address, Connection
 from .engines import Engine
 from .ports import HOST, Port
-from .processes import children_of, hand_over, path_from_tool, spawn
+from .processes import children_of, freeze, hand_over, path_from_tool, spawn, wait_for_start
 from .tls import Certificate
 from .waiting import wait_until
 
@@ -73,7 +73,7 @@ class Server(ABC):
         if self._process is None:
             environment = {} if self.durable else WITHOUT_FSYNC
             self._process = spawn(self._run_command(), self._log, unprivileged=True, env=environment)
-            wait_until(self._answers, f"{self.engine.name} to start", timeout=120)
+            wait_for_start(self.engine.name, self._process, self._log, self._answers)
 
     def stop(self) -> None:
         """A clean shutdown, which ends open sessions."""
@@ -85,7 +85,7 @@ class Server(ABC):
     def kill(self) -> None:
         """A crash: SIGKILL for every one of its processes."""
         if self._process is not None:
-            self._process.send_signal(signal.SIGSTOP)  # So that it starts no more children.
+            freeze(self._process)  # So that it starts no more children.
             children = children_of(self._process.pid)
             for pid in children:
                 with suppress(ProcessLookupError):
@@ -115,9 +115,6 @@ class Server(ABC):
         self.kill()
 
     def _answers(self) -> bool:
-        if self._process is None or self._process.poll() is not None:
-            self._process = None
-            raise RuntimeError(f"{self.engine.name} did not start:\n{self.log}")
         try:
             Connection(self.address).close()
         except DATABASE_ERRORS:

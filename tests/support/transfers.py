@@ -2,11 +2,12 @@
 
 import json
 from collections.abc import Mapping
+from contextlib import closing
 from dataclasses import dataclass
 from typing import Any
 
 from .api import Answer, Api
-from .database import Database
+from .database import Database, as_text
 from .lab import Lab
 from .outboxd import Relay
 from .receiver import Receiver
@@ -69,8 +70,7 @@ class Transfers:
 
     def prepared(self) -> list[str]:
         """The branches of this installation."""
-        prefix = f"outboxd:{self.log.value('SELECT installation FROM outbox_schema'):x}:"
-        return sorted({name for each in (self.a, self.b) for name in prepared_in(each) if name.startswith(prefix)})
+        return sorted({*self._prepared_in(self.a), *self._prepared_in(self.b)})
 
     def wait_settled(self) -> None:
         def settled() -> bool:
@@ -83,29 +83,32 @@ class Transfers:
         self.lab.outboxd.close()
         for api in self._apis:
             api.close()
-        prefix = f"outboxd:{self.log.value('SELECT installation FROM outbox_schema'):x}:"
         for database in (self.a, self.b):
-            for name in filter(lambda each: each.startswith(prefix), prepared_in(database)):
+            for name in self._prepared_in(database):
                 roll_back(database, name)
+
+    def _prepared_in(self, database: Database) -> list[str]:
+        prefix = f"outboxd:{self.log.value('SELECT installation FROM outbox_schema'):x}:"
+        return [name for name in prepared_in(database) if name.startswith(prefix)]
 
 
 def prepared_in(database: Database) -> list[str]:
-    if database.address.engine.dialect == "mysql":
-        return [row[3].decode() if isinstance(row[3], bytes) else row[3] for row in database.query("XA RECOVER")]
+    if database.dialect == "mysql":
+        return [as_text(row[3]) for row in database.query("XA RECOVER")]
     return [gid for (gid,) in database.query("SELECT gid FROM pg_prepared_xacts WHERE database = current_database()")]
 
 
 def prepare_by_hand(database: Database, name: str, sql: str) -> None:
-    mysql = database.address.engine.dialect == "mysql"
+    """Any session may end it once this returns. MariaDB can lose the branch if one does so sooner: see db/branch.c."""
     xid = _xid(name)
-    connection = database.connect()
-    for statement in (
-        (f"XA START {xid}", sql, f"XA END {xid}", f"XA PREPARE {xid}")
-        if mysql
-        else ("BEGIN", sql, f"PREPARE TRANSACTION '{name}'")
-    ):
-        connection.query(statement)
-    connection.close()
+    detaching = "SET STATEMENT pseudo_slave_mode = 1 FOR " if database.engine.name == "mariadb" else ""
+    with closing(database.connect()) as connection:
+        for statement in (
+            (f"XA START {xid}", sql, f"XA END {xid}", f"{detaching}XA PREPARE {xid}")
+            if database.dialect == "mysql"
+            else ("BEGIN", sql, f"PREPARE TRANSACTION '{name}'")
+        ):
+            connection.query(statement)
 
 
 def commit(database: Database, name: str) -> None:
@@ -117,7 +120,7 @@ def roll_back(database: Database, name: str) -> None:
 
 
 def _end(database: Database, name: str, verb: str) -> None:
-    mysql = database.address.engine.dialect == "mysql"
+    mysql = database.dialect == "mysql"
     database.query(f"XA {verb} {_xid(name)}" if mysql else f"{verb} PREPARED '{name}'")
 
 

@@ -24,6 +24,9 @@ unit_tests = {
   'window': relay_dep,
 }
 
+# Run by hand, each draws a seed of its own.
+seed = '--seed=R02S00000000000000000000000000000001'
 foreach name, layer : unit_tests
-  test(name, executable('test_' + name, 'test_' + name + '.c', dependencies: layer), protocol: 'tap', timeout: 120)
+  test(name, executable('test_' + name, 'test_' + name + '.c', dependencies: layer), args: seed,
+    protocol: 'tap', timeout: 120)
 endforeach

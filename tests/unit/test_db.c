@@ -171,21 +171,17 @@ static void test_now_moves_inside_a_transaction(void)
     g_assert_true(db_transact(db, watch_clock, NULL, NULL));
 }
 
-static bool contend(Db *db, void *other, GError **error)
-{
-    if (db_change(db, &TOUCH, DB_ARGS(db_int(1)), error) < 0)
-        return false;
-    assert_fails(other, &TOUCH, DB_ARGS(db_int(1)), DB_ERROR_CONFLICT);
-    return true;
-}
-
+/* MySQL notices up to 2 s late that a wait is over. In db_transact, the idle limit would end the holder first. */
 static void test_lock_wait_ends_as_a_conflict(void)
 {
     g_autoptr(Db) db = open_with_items();
     g_autoptr(Db) other = open_db();
     number(other, "SELECT 1", NULL);
-    db_set_timeout(other, 2 * SECOND);
-    db_transact(db, contend, other, NULL);
+    db_set_timeout(other, 7 * SECOND);
+    g_assert_true(db_run_verbatim(db, "BEGIN", NULL));
+    g_assert_cmpint(db_change(db, &TOUCH, DB_ARGS(db_int(1)), NULL), ==, 1);
+    assert_fails(other, &TOUCH, DB_ARGS(db_int(1)), DB_ERROR_CONFLICT);
+    g_assert_true(db_run_verbatim(db, "ROLLBACK", NULL));
     g_assert_cmpint(db_change(other, &TOUCH, DB_ARGS(db_int(1)), NULL), ==, 1);
     g_assert_cmpint(db_connection_count(other), ==, 1);
 }
