@@ -36,8 +36,9 @@ def measure(bench: Bench) -> Iterator[Figure]:
         server = bench.server("postgres")
         server.settings["wal_level"] = "logical"
         server.restart()
-        # This also warms up the broker's JVM and the database's memory, for whoever goes first.
-        _, topic = relay(bench, kafka, count, start_outboxd)
+        # These also warm up the database's memory, and the broker, whose compiler is busy for two million records.
+        for _ in range(2):
+            _, topic = relay(bench, kafka, count, start_outboxd)
         feeds = bench.interleave({"feed": partial(feed, bench, kafka, topic, count)})["feed"]
         runs = bench.interleave(
             {

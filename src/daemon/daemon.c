@@ -203,7 +203,7 @@ static bool serve(Daemon *daemon, GError **error)
         ppoll(watched, G_N_ELEMENTS(watched), &wait, NULL);
         services_note_control(daemon->services, true);
         if (watched[0].revents != 0)
-            mailbox_hand_over(daemon->mailbox, daemon->relay, daemon->meter);
+            mailbox_hand_over(daemon->mailbox, daemon->relay);
         if (watched[1].revents != 0 && !take_signal(daemon, error))
             return false;
         if (watched[2].revents != 0)
@@ -245,6 +245,8 @@ bool daemon_run(const DaemonOptions *options, GError **error)
     raise_file_limit();
     /* Each arena keeps its own peak, and by default there are eight for each core. */
     mallopt(M_ARENA_MAX, (int)g_get_num_processors());
+    /* Small blocks are freed by the thousand, and the next large request would walk them all again to merge them. */
+    mallopt(M_MXFAST, 0);
     Daemon daemon = {.options = options, .signals = catch_signals()};
     if (daemon.signals < 0)
         return outbox_fail(error, OUTBOX_ERROR_FAILED, "cannot watch for signals: %s", g_strerror(errno));
@@ -267,7 +269,7 @@ bool daemon_run(const DaemonOptions *options, GError **error)
     senders_stop(daemon.senders);
     for (guint i = 0; i < daemon.pools->len; i++)
         pool_stop(daemon.pools->pdata[i]);
-    mailbox_hand_over(daemon.mailbox, daemon.relay, daemon.meter);
+    mailbox_hand_over(daemon.mailbox, daemon.relay);
     if (!relay_has_stopped(daemon.relay))
         alerting_hurry(daemon.alerts);
     services_free(daemon.alerts);

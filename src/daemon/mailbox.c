@@ -4,6 +4,8 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
+#include "metrics/meter.h"
+
 typedef struct {
     GPtrArray *jobs;
     GPtrArray *deliveries;
@@ -73,7 +75,7 @@ int mailbox_fd(const Mailbox *mailbox)
     return mailbox->fd;
 }
 
-void mailbox_hand_over(Mailbox *mailbox, Relay *relay, Meter *meter)
+void mailbox_hand_over(Mailbox *mailbox, Relay *relay)
 {
     eventfd_t posts = 0;
     eventfd_read(mailbox->fd, &posts);
@@ -83,7 +85,7 @@ void mailbox_hand_over(Mailbox *mailbox, Relay *relay, Meter *meter)
     mailbox->taken = mail;
     g_mutex_unlock(&mailbox->lock);
 
-    meter_ended(meter, (Delivery **)mail.deliveries->pdata, mail.deliveries->len);
+    meter_ended((Delivery **)mail.deliveries->pdata, mail.deliveries->len);
     for (guint i = 0; i < mail.deliveries->len; i++)
         relay_delivery_done(relay, mail.deliveries->pdata[i]);
     for (guint i = 0; i < mail.jobs->len; i++)

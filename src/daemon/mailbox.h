@@ -1,7 +1,6 @@
 /* Where other threads leave what they have finished for the control thread. */
 #pragma once
 
-#include "metrics/meter.h"
 #include "relay/relay.h"
 
 typedef struct Mailbox Mailbox;
@@ -16,4 +15,4 @@ void mailbox_post_deliveries(Delivery **deliveries, size_t count, void *mailbox)
 /* Readable while there is mail. */
 int mailbox_fd(const Mailbox *mailbox);
 
-void mailbox_hand_over(Mailbox *mailbox, Relay *relay, Meter *meter);
+void mailbox_hand_over(Mailbox *mailbox, Relay *relay);

@@ -10,37 +10,23 @@ const int64_t LATENCY_BOUNDS_US[HISTOGRAM_BOUNDS] = {5 * MS,     10 * MS,     25
                                                      250 * MS,   SECOND,      5 * SECOND, 15 * SECOND, MINUTE,
                                                      5 * MINUTE, 30 * MINUTE, 2 * HOUR,   DAY};
 
-typedef struct Departure {
-    RouteMeter *route;
-    int64_t sent_at_us;
-    struct Departure *next_spare;
-} Departure;
-
 struct Meter {
     GMutex lock;
-    GHashTable *routes;     /* RouteMeter by name, under the lock */
-    GHashTable *sinks;      /* RouteMeter by Sink */
-    GHashTable *departures; /* Departure by Delivery */
-    Departure *spare;
+    GHashTable *routes; /* RouteMeter by name, under the lock */
+    GHashTable *sinks;  /* RouteMeter by Sink */
 };
 
 Meter *meter_new(void)
 {
     Meter *meter = g_new(Meter, 1);
     *meter = (Meter){.routes = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free),
-                     .sinks = g_hash_table_new(NULL, NULL),
-                     .departures = g_hash_table_new_full(NULL, NULL, NULL, g_free)};
+                     .sinks = g_hash_table_new(NULL, NULL)};
     g_mutex_init(&meter->lock);
     return meter;
 }
 
 void meter_free(Meter *meter)
 {
-    for (Departure *next = NULL; meter->spare != NULL; meter->spare = next) {
-        next = meter->spare->next_spare;
-        g_free(meter->spare);
-    }
-    g_hash_table_unref(meter->departures);
     g_hash_table_unref(meter->sinks);
     g_hash_table_unref(meter->routes);
     g_mutex_clear(&meter->lock);
@@ -85,13 +71,11 @@ static void observe(Histogram *histogram, const int64_t *bounds_us, int64_t valu
     histogram->remainder_us %= MILLISECOND;
 }
 
-void meter_sent(Meter *meter, const Sink *sink, const Delivery *delivery)
+void meter_sent(Meter *meter, const Sink *sink, Delivery *delivery)
 {
-    Departure *departure = meter->spare != NULL ? meter->spare : g_new0(Departure, 1);
-    meter->spare = departure->next_spare;
-    *departure = (Departure){g_hash_table_lookup(meter->sinks, sink), g_get_monotonic_time()};
-    g_hash_table_insert(meter->departures, (void *)delivery, departure);
-    add(&departure->route->in_flight, 1);
+    delivery->meter = g_hash_table_lookup(meter->sinks, sink);
+    delivery->sent_at_us = g_get_monotonic_time();
+    add(&delivery->meter->in_flight, 1);
 }
 
 static void count_ended(RouteMeter *route, const Delivery *delivery, int64_t wall_us)
@@ -107,16 +91,13 @@ static void count_ended(RouteMeter *route, const Delivery *delivery, int64_t wal
     }
 }
 
-void meter_ended(Meter *meter, Delivery *const *deliveries, size_t count)
+void meter_ended(Delivery *const *deliveries, size_t count)
 {
     int64_t now_us = g_get_monotonic_time();
     int64_t wall_us = g_get_real_time();
     for (size_t i = 0; i < count; i++) {
-        Departure *departure = NULL;
-        g_hash_table_steal_extended(meter->departures, deliveries[i], NULL, (void **)&departure);
-        observe(&departure->route->duration, ATTEMPT_BOUNDS_US, now_us - departure->sent_at_us);
-        count_ended(departure->route, deliveries[i], wall_us);
-        departure->next_spare = meter->spare;
-        meter->spare = departure;
+        const Delivery *delivery = deliveries[i];
+        observe(&delivery->meter->duration, ATTEMPT_BOUNDS_US, now_us - delivery->sent_at_us);
+        count_ended(delivery->meter, delivery, wall_us);
     }
 }

@@ -15,7 +15,7 @@ typedef struct {
     int64_t remainder_us; /* the control thread's; a sum in microseconds could overflow after a long outage */
 } Histogram;
 
-typedef struct {
+typedef struct RouteMeter {
     _Atomic int64_t attempts[OUTCOME_COUNT]; /* messages */
     _Atomic int64_t deliveries[OUTCOME_COUNT];
     _Atomic int64_t in_flight;
@@ -30,8 +30,8 @@ void meter_free(Meter *meter);
 
 void meter_sink_opened(Meter *meter, const Sink *sink, const char *route);
 void meter_sink_closed(Meter *meter, const Sink *sink);
-void meter_sent(Meter *meter, const Sink *sink, const Delivery *delivery);
-void meter_ended(Meter *meter, Delivery *const *deliveries, size_t count);
+void meter_sent(Meter *meter, const Sink *sink, Delivery *delivery);
+void meter_ended(Delivery *const *deliveries, size_t count);
 
 /* Any thread. It lasts as long as the meter, so a reload resets nothing. */
 RouteMeter *meter_route(Meter *meter, const char *route);

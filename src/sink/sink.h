@@ -18,6 +18,10 @@ typedef struct {
     const char *first_name; /* the route's, as that database has it (store/catalog.h) */
     int64_t repeats_to;     /* the same */
 
+    /* For metrics/meter.h. */
+    struct RouteMeter *meter;
+    int64_t sent_at_us;
+
     /* Zero when sent; set by the sink. */
     Outcome outcome;
     bool permanent;         /* rejected, and trying again is pointless */
