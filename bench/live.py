@@ -22,7 +22,7 @@ def insert_message(order: str) -> str:
 
 
 def add_job(order: str) -> str:
-    """With no job key the mode has no effect, but this one takes the shorter way through add_job."""
+    """With no job key the mode has no effect, but this one runs fewer statements inside add_job."""
     payload = f"CAST({payload_sql(order)} AS JSON)"
     return f"SELECT id FROM graphile_worker.add_job('post', {payload}, job_key_mode => 'unsafe_dedupe')"
 

@@ -106,5 +106,5 @@ def drain_peer(bench: Bench, peer: Peer, loaded: Database, count: int, keys: int
                 bench, database, nginx, count, start, is_recorded=lambda: not database.query(peer.unfinished_job)
             )
         if keys:
-            check_order((int(arrival.id.rstrip("-")) for arrival in arrivals), keys)  # "-" is an empty query.
+            check_order((int(arrival.id) for arrival in arrivals), keys)
         return drain

@@ -46,13 +46,19 @@ def measure(bench: Bench) -> Iterator[Figure]:
             {f"{load}, {name}": partial(time_messages, bench, serve, rate) for name, serve in contenders.items()}
         )
         for percentile in ("p50", "p99"):
-            ours, theirs = (
-                Figure(f"{percentile} {name}", [getattr(run, f"{percentile}_ms") for run in each], "ms")
-                for name, each in runs.items()
-            )
+            ours, theirs = (_figure(name, percentile, each) for name, each in runs.items())
             yield from (ours, theirs)
             if rate != IDLE:
                 yield share(f"{percentile} {load}, share of the peer's", ours, theirs, ("at most", 100))
+
+
+def _figure(name: str, percentile: str, runs: list[Latency]) -> Figure:
+    details = [
+        Figure("COMMIT", [run.commit_ms for run in runs], "ms"),
+        Figure("behind schedule", [run.late_ms for run in runs], "ms"),
+    ]
+    samples = [getattr(run, f"{percentile}_ms") for run in runs]
+    return Figure(f"{percentile} {name}", samples, "ms", details=details if percentile == "p50" else [])
 
 
 def time_messages(bench: Bench, serve: Serve, rate: int) -> Latency:
