@@ -82,8 +82,9 @@ static void note_arrival(Run *run, const GString *body)
 }
 
 /* Called for a request's head, for each part of its body, and at its end. */
-static enum MHD_Result receive(void *run, struct MHD_Connection *connection, const char *path, const char *method,
-                               const char *version, const char *part, size_t *part_size, void **body)
+static enum MHD_Result receive(void *run, struct MHD_Connection *connection, G_GNUC_UNUSED const char *path,
+                               G_GNUC_UNUSED const char *method, G_GNUC_UNUSED const char *version, const char *part,
+                               size_t *part_size, void **body)
 {
     if (*body == NULL) {
         *body = g_string_new(NULL);
