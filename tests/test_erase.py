@@ -89,6 +89,25 @@ def test_rewind_keeps_erased_messages_delivered(lab, database, receiver, outboxd
     assert sorted(row.status for row in database.status() if row.msg_key == "user-1") == sorted(expected)
 
 
+@pytest.mark.engines("sqlite")
+def test_erasing_goes_by_the_position_of_the_keys_own_shard(lab, database, receiver, outboxd):
+    def statuses():
+        return [report(outboxd, "show", "--key", key)["messages"][0]["routes"][0]["status"] for key in keys]
+
+    lab.configure(database, receiver, {"hook": {"shards": 2}})
+    keys = []
+    while len(set(before := statuses())) < 2:
+        keys.append(f"user-{len(keys)}")
+        database.enqueue(key=keys[-1])
+        outboxd.run("run", "--drain")
+        database.query("UPDATE outbox_lease SET position_seq = 0 WHERE route_id = 1 AND shard = 1")
+    for key in keys:
+        outboxd.run("erase", "--key", key)
+    outboxd.run("route", "rewind", "hook", "earliest")
+    outboxd.run("run", "--drain")
+    assert statuses() == [status.replace("INIT", "DISCARDED") for status in before]
+
+
 def test_message_erased_before_it_found_no_route_is_no_dead_letter(lab, database, receiver, outboxd):
     lab.configure(database, receiver, {"hook": {"topics": ["other"]}})
     database.enqueue(key="user-1")

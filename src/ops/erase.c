@@ -10,7 +10,7 @@ static bool erase_there(Site *site, const void *key, GError **error)
     while (going && !halves.done)
         going = site_rest(site, halves.dry_run ? "checked" : "erased", halves.erased, error) &&
                 half_erasure_step(&halves, site->db, error);
-    g_auto(Erasure) erasure = {key, site->task->dry_run, halves.erased};
+    g_auto(Erasure) erasure = {key, site->installation, site->task->dry_run, halves.erased};
     while (going && !erasure.done)
         going = site_rest(site, erasure.dry_run ? "checked" : "erased", erasure.erased, error) &&
                 erasure_step(&erasure, site->db, error);

@@ -8,6 +8,7 @@
 #define PAGE_ROWS 50000 /* each page reads all of the key's index entries */
 #define INTAKE_BATCH_ROWS 200
 #define BATCH_ROWS 500
+#define NO_HASH (-1)
 
 enum {
     FOUND_NUMBER,
@@ -53,7 +54,7 @@ static const DbQuery BLANK_ERRORS = {
     "UPDATE outbox_history SET last_error = NULL, trail = NULL WHERE route_id = $1 AND seq $2"};
 
 /*
- * Only its route's position shows that a message was delivered at the first attempt. A rewind takes that back and
+ * Only its shard's position shows that a message was delivered at the first attempt. A rewind takes that back and
  * cannot deliver it again, so it gets a row. When it ended is not known.
  */
 static const DbQuery RECORD_DELIVERED = {
@@ -72,6 +73,7 @@ typedef struct {
     const DbRows *rows;
     size_t first;
     GArray *numbers;
+    int64_t key_hash;
     int64_t erased;
     int64_t discarded;
 } Batch;
@@ -102,11 +104,15 @@ static bool is_yet_to_read(const Batch *batch, const StoredRoute *route, int64_t
 }
 
 /* Once the retries and dead letters among them have moved to outbox_history. */
-static bool record_delivered(Db *db, int64_t route_id, const char *these, int64_t position, GError **error)
+static bool record_delivered(Db *db, const Batch *batch, const StoredRoute *route, const char *these, int64_t lowest,
+                             GError **error)
 {
+    LeaseRow shard = {.position = lowest};
+    if (batch->key_hash != NO_HASH && !lease_read(db, route->id, batch->key_hash % route->shards, &shard, error))
+        return false;
     for (size_t i = 0; i < G_N_ELEMENTS(ENTRY_TABLES); i++) {
         const DbArg *args =
-            DB_ARGS(db_int(route_id), db_sql(ENTRY_TABLES[i]), db_sql(these), db_int(position), db_int(NEVER));
+            DB_ARGS(db_int(route->id), db_sql(ENTRY_TABLES[i]), db_sql(these), db_int(shard.position), db_int(NEVER));
         if (db_change(db, &RECORD_DELIVERED, args, error) < 0)
             return false;
     }
@@ -129,7 +135,7 @@ static bool erase_on_route(Db *db, Batch *batch, const StoredRoute *route, const
     if (!live)
         return true;
     bool may_be_in_memory = pending > 0 || is_yet_to_read(batch, route, shards.lowest_position);
-    return record_delivered(db, id, these, shards.lowest_position, error) &&
+    return record_delivered(db, batch, route, these, shards.lowest_position, error) &&
            (!may_be_in_memory || shards_fence(db, id, NEVER, error));
 }
 
@@ -165,6 +171,14 @@ static bool read_page(Erasure *erasure, Db *db, GError **error)
     return erasure->rows != NULL;
 }
 
+/* A relay may read only the start of a key that is too long, so its shard is not known. */
+static int64_t key_hash_of(const Erasure *erasure)
+{
+    MessageRow row = {.key = db_text(erasure->key).bytes};
+    g_autoptr(Message) message = message_new(erasure->installation, &row);
+    return row.key.length <= MESSAGE_MAX_KEY_BYTES ? message->key_hash : NO_HASH;
+}
+
 bool erasure_step(Erasure *erasure, Db *db, GError **error)
 {
     if ((erasure->rows == NULL || erasure->next_row == PAGE_ROWS) && !read_page(erasure, db, error))
@@ -178,7 +192,7 @@ bool erasure_step(Erasure *erasure, Db *db, GError **error)
         return true;
     }
     g_autoptr(GArray) numbers = numbers_new();
-    Batch batch = {erasure->rows, erasure->next_row, numbers, .erased = (int64_t)count};
+    Batch batch = {erasure->rows, erasure->next_row, numbers, key_hash_of(erasure), .erased = (int64_t)count};
     for (; count > 0; count--, erasure->next_row++) {
         erasure->after = db_rows_int(erasure->rows, erasure->next_row, FOUND_NUMBER);
         numbers_add(numbers, erasure->after);

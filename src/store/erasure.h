@@ -9,9 +9,10 @@
 
 #include "db/db.h"
 
-/* Set the first two members. */
+/* Set the first three members. */
 typedef struct {
     const char *key;
+    int64_t installation;
     bool dry_run;
 
     int64_t erased;    /* messages */
