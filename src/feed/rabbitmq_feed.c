@@ -16,6 +16,7 @@ typedef struct {
     RabbitFeed *source;
     Feed *feed;
     Wire *wire;
+    bool was_refused; /* as the exclusive consumer, which is no failure */
 } Consumer;
 
 static bool goes_on(void *feed)
@@ -74,7 +75,7 @@ static bool await_turn(const Consumer *consumer, GError **error)
 }
 
 /* A queue with x-single-active-consumer takes no exclusive one, even while it has no other, and needs none. */
-static bool subscribe(const Consumer *consumer, GError **error)
+static bool subscribe(Consumer *consumer, GError **error)
 {
     RabbitFeed *source = consumer->source;
     if (call(consumer, AMQP_BASIC_QOS_METHOD, &(amqp_basic_qos_t){.prefetch_count = PREFETCH}, AMQP_BASIC_QOS_OK_METHOD,
@@ -84,7 +85,8 @@ static bool subscribe(const Consumer *consumer, GError **error)
     amqp_basic_consume_t consume = {.queue = amqp_cstring_bytes(source->config->queue),
                                     .exclusive = !source->exclusive_was_refused};
     bool subscribed = call(consumer, AMQP_BASIC_CONSUME_METHOD, &consume, AMQP_BASIC_CONSUME_OK_METHOD, error) != NULL;
-    source->exclusive_was_refused = !subscribed && g_str_has_suffix((*error)->message, "in exclusive use");
+    consumer->was_refused = !subscribed && g_str_has_suffix((*error)->message, "in exclusive use");
+    source->exclusive_was_refused = consumer->was_refused;
     if (!subscribed)
         return false;
     feed_note_contact(consumer->feed, true);
@@ -148,7 +150,7 @@ static void run(void *state, Feed *feed)
     consumer.wire = rabbit_connect(&consumer.source->target, &patience, &error);
     if (consumer.wire != NULL && subscribe(&consumer, &error) && consume(&consumer, &error))
         rabbit_close(g_steal_pointer(&consumer.wire));
-    else if (!feed_is_stopping(feed) && !consumer.source->exclusive_was_refused)
+    else if (!feed_is_stopping(feed) && !consumer.was_refused)
         feed_complain(feed, "%s", error->message);
     g_clear_pointer(&consumer.wire, wire_free);
 }

@@ -6,7 +6,7 @@ from decimal import Decimal
 
 import pytest
 
-from tests.support import stays_true, wait_until
+from tests.support import Fault, stays_true, wait_until
 
 pytestmark = [pytest.mark.engines("postgres"), pytest.mark.brokers("rabbitmq")]
 
@@ -99,6 +99,13 @@ def test_one_instance_consumes_and_the_next_takes_over_in_order(broker, database
     wait_until(lambda: len(set(fed(database, 1100))) == 1100, "every message")
     assert list(dict.fromkeys(fed(database, 1100))) == [(str(n),) for n in range(1100)]
     assert "warning: feed" not in first.log + second.log
+
+
+def test_broker_that_goes_after_refusing_an_exclusive_consumer_is_reported(broker, feed_from, lab):
+    queue = broker.destination(arguments={"x-single-active-consumer": True})
+    proxy = lab.proxy(broker.node.port)
+    proxy.rule = lambda packet: Fault.CUT if packet.connection > 1 else None
+    feed_from(broker.feed(queue, url=broker.url(port=proxy.port))).wait_for_log("warning: feed in: ")
 
 
 def test_failing_commit_keeps_up_heartbeats_and_does_not_consume_again(broker, destination, database, feed_from, lab):
