@@ -2,6 +2,7 @@
 
 import json
 import signal
+import socket
 
 import pytest
 
@@ -223,6 +224,37 @@ def test_database_that_is_down_from_the_start_is_told_from_memory(lab, server, r
     server.start()
     channel.wait_for_alert(kind="unreachable_database", status="resolved")
     assert len(channel.alerts()) == 2
+
+
+@on_one_engine
+def test_stuck_feed_is_told_to_a_new_channel_and_forgotten_once_removed(
+    lab, database, configure, outboxd, channel, new_channel
+):
+    def with_feed(port, **channels):
+        feeds = {"in": {"rabbitmq": {"url": f"amqp://u:p@127.0.0.1:{port}", "queue": "q", "timeout": "2m"}}}
+        configure(alerts=webhooks(**channels), alert_after={"stuck_feed": "1s"}, feeds=feeds)
+
+    refusing = lab.proxy(channel.port)
+    refusing.refusing = True
+    with_feed(refusing.port, oncall=channel)
+    relay = outboxd.start()
+    channel.wait_for_alert(kind="stuck_feed", status="firing")
+    added = new_channel()
+    with_feed(refusing.port, oncall=channel, added=added)
+    relay.reload()
+    added.wait_for_alert(kind="stuck_feed", status="firing")
+    configure()
+    relay.reload()
+    channel.wait_for_alert(kind="stuck_feed", status="resolved")
+
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        with_feed(silent.getsockname()[1], oncall=channel, added=added)
+        relay.reload()
+        database.enqueue()
+        added.wait_for_alert(kind="dead_letters")
+        relay.stop()
+    assert [alert["status"] for alert in channel.alerts(kind="stuck_feed")][-1] == "resolved"
+    assert relay.log.count("a feed is stuck") == 1
 
 
 @pytest.mark.engines("postgres")

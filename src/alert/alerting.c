@@ -93,13 +93,25 @@ static void *namesake(const void *entry, const GPtrArray *entries, const GPtrArr
     return NULL;
 }
 
+/* A feed that left the config while it was stuck starts afresh when it returns. */
+static void clear_new_feeds(const Alerting *alerting, const Config *old)
+{
+    for (guint i = 0; i < alerting->config->feeds->len; i++) {
+        const FeedConfig *feed = alerting->config->feeds->pdata[i];
+        if (namesake(feed, old->feeds, old->feeds) == NULL)
+            troubles_end(alerting->instance.troubles, feed->name, 0);
+    }
+}
+
 /* It halts the previous one itself, to take over what that kept in memory. */
 static void start_alerting(void *state)
 {
     Alerting *alerting = state;
     Alerting *old = g_steal_pointer(&alerting->previous);
-    if (old != NULL)
+    if (old != NULL) {
         halt(old, 0);
+        clear_new_feeds(alerting, old->config);
+    }
     for (guint i = 0; i < alerting->couriers->len; i++) {
         const void *channel = alerting->config->channels->pdata[i];
         courier_start(alerting->couriers->pdata[i],

@@ -4,7 +4,7 @@
 #include "store/columns.h"
 
 #define RENEW_CLAIM_US (CHANNEL_CLAIM_US / 3)
-#define MEMORY_NOTICES 16 /* for each of the sender's own alerts */
+#define MEMORY_NOTICES 16 /* of each of the sender's own alerts */
 
 struct Dispatch {
     const Sender *sender;
@@ -22,7 +22,7 @@ struct Dispatch {
 
     Parcel remembered;
     GPtrArray *memory;
-    int64_t resend_own_at_us;
+    int64_t resend_own_at_us; /* 0 at first, so that a new channel is told what fires */
 };
 
 Dispatch *dispatch_new(const Sender *sender, Courier *courier)
@@ -66,6 +66,8 @@ void dispatch_inherit(Dispatch *dispatch, Dispatch *predecessor)
 {
     if (!g_str_equal(dispatch->channel, predecessor->channel))
         return;
+    if (dispatch->resend_us == 0 && predecessor->resend_own_at_us != 0)
+        dispatch->resend_own_at_us = NEVER;
     take_back_remembered(predecessor);
     g_ptr_array_extend_and_steal(dispatch->memory, predecessor->memory);
     predecessor->memory = notices_new();
@@ -83,9 +85,7 @@ void dispatch_tell(Dispatch *dispatch, const Alert *alert)
     notice->instance = g_strdup(sender->instance);
     g_ptr_array_add(dispatch->memory, notice);
     notices_fold(dispatch->memory);
-    guint most = MEMORY_NOTICES * sender->own_alerts->len;
-    if (dispatch->memory->len > most)
-        g_ptr_array_remove_range(dispatch->memory, 0, dispatch->memory->len - most);
+    notices_keep_latest(dispatch->memory, MEMORY_NOTICES);
 }
 
 static void resend_own(Dispatch *dispatch)
@@ -96,13 +96,13 @@ static void resend_own(Dispatch *dispatch)
         if (alert->state.firing)
             dispatch_tell(dispatch, alert);
     }
-    dispatch->resend_own_at_us = g_get_monotonic_time() + dispatch->resend_us;
+    dispatch->resend_own_at_us = dispatch->resend_us > 0 ? g_get_monotonic_time() + dispatch->resend_us : NEVER;
 }
 
 void dispatch_from_memory(Dispatch *dispatch)
 {
     take_back_remembered(dispatch);
-    if (dispatch->resend_us > 0 && g_get_monotonic_time() >= dispatch->resend_own_at_us)
+    if (g_get_monotonic_time() >= dispatch->resend_own_at_us)
         resend_own(dispatch);
     if (dispatch->remembered.notices == NULL && dispatch->memory->len > 0 && !courier_is_resting(dispatch->courier)) {
         lend(dispatch, &dispatch->remembered, dispatch->memory);

@@ -1,5 +1,6 @@
 #include "alert/rules.h"
 
+#include "alert/wording.h"
 #include "core/retry.h"
 
 /* By how many notices, or episodes, there have been. The last step repeats. */
@@ -83,6 +84,20 @@ void notices_fold(GPtrArray *notices)
         earlier->told_at_us = notice->told_at_us;
         g_array_append_vals(earlier->row_ids, notice->row_ids->data, notice->row_ids->len);
         g_ptr_array_remove_index(notices, i);
+    }
+}
+
+void notices_keep_latest(GPtrArray *notices, guint most)
+{
+    g_autoptr(GHashTable) counts = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    for (guint i = notices->len; i-- > 0;) {
+        const Notice *notice = notices->pdata[i];
+        char *key = g_strdup_printf("%d %s %s", notice->kind, notice->route,
+                                    alert_kind_is_by_cause(notice->kind) ? notice->cause : "");
+        guint count = GPOINTER_TO_UINT(g_hash_table_lookup(counts, key)) + 1;
+        g_hash_table_replace(counts, key, GUINT_TO_POINTER(count));
+        if (count > most)
+            g_ptr_array_remove_index(notices, i);
     }
 }
 

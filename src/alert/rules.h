@@ -35,6 +35,9 @@ AlertStep alert_advance(AlertState *state, Observation observation, int64_t now_
 /* Merges each run of firing notices about one alert into one, so that a channel that was down gets no flood. */
 void notices_fold(GPtrArray *notices);
 
+/* Drops all but the latest notices of each alert, so that one which flaps crowds out no other. */
+void notices_keep_latest(GPtrArray *notices, guint most);
+
 /* The wait between one instance's calls that keeps all instances within a limit. per_minute is 0 for no limit. */
 int64_t channel_gap_us(int64_t per_minute, int64_t instances);
 

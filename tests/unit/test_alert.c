@@ -117,6 +117,21 @@ static void test_folding_keeps_counts_rows_and_last_words(void)
     }
 }
 
+static void test_flapping_alert_crowds_out_no_other(void)
+{
+    g_autoptr(GPtrArray) notices = notices_new();
+    g_ptr_array_add(notices, notice_new("db", &(Alert){.kind = ALERT_STUCK_FEED, .route = "", .cause = "in"}, 0));
+    for (int64_t i = 1; i <= 100; i++) {
+        g_autofree char *cause = g_strdup_printf("error %d", (int)i);
+        Alert outage = {.kind = ALERT_UNREACHABLE_DATABASE, .route = "", .cause = cause};
+        g_ptr_array_add(notices, notice_new("db", &outage, i));
+        notices_keep_latest(notices, 4);
+    }
+    g_assert_cmpuint(notices->len, ==, 5);
+    g_assert_cmpint(((Notice *)notices->pdata[0])->kind, ==, ALERT_STUCK_FEED);
+    g_assert_cmpint(((Notice *)notices->pdata[1])->count, ==, 97);
+}
+
 static void test_instances_together_keep_to_a_rate_limit(void)
 {
     for (int64_t limit = 1; limit <= 100; limit++) {
@@ -179,6 +194,7 @@ int main(int argc, char **argv)
     g_test_add_func("/alert/flood", test_flood_is_told_at_once_and_then_seldom);
     g_test_add_func("/alert/flapping", test_flapping_makes_no_storm_and_hides_nothing);
     g_test_add_func("/alert/folding", test_folding_keeps_counts_rows_and_last_words);
+    g_test_add_func("/alert/crowding", test_flapping_alert_crowds_out_no_other);
     g_test_add_func("/alert/rate-limit", test_instances_together_keep_to_a_rate_limit);
     g_test_add_func("/alert/backoff", test_backoff_is_bounded_and_never_gives_up);
     g_test_add_func("/alert/robot-signatures", test_robot_signatures);
