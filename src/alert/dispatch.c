@@ -1,7 +1,7 @@
 #include "alert/dispatch.h"
 
 #include "alert/rules.h"
-#include "store/columns.h"
+#include "store/numbers.h"
 
 #define RENEW_CLAIM_US (CHANNEL_CLAIM_US / 3)
 #define MEMORY_NOTICES 16 /* of each of the sender's own alerts */

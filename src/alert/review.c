@@ -6,7 +6,7 @@
 #include "alert/wording.h"
 #include "core/error.h"
 #include "core/text.h"
-#include "store/columns.h"
+#include "store/numbers.h"
 #include "store/symptoms.h"
 
 /* An alert, and what this review makes of it. */

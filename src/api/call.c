@@ -193,15 +193,23 @@ void api_fail(ApiCall *call, const GError *error)
     answer_problem(call, status_of(error), message->str, NULL);
 }
 
+void api_answer_or_fail(ApiCall *call, Result *result, const GError *error)
+{
+    if (result != NULL)
+        api_answer(call, 200, result);
+    else
+        api_fail(call, error);
+    json_object_put(result);
+}
+
 void api_conclude(ApiCall *call, Result *result, const GError *error)
 {
     g_autoptr(GError) failure = NULL;
-    if (result == NULL)
-        api_fail(call, error);
-    else if (databases_succeeded(result, &failure))
-        api_answer(call, 200, result);
-    else
-        answer_problem(call, status_of(failure), failure->message, result);
+    if (result == NULL || databases_succeeded(result, &failure)) {
+        api_answer_or_fail(call, result, error);
+        return;
+    }
+    answer_problem(call, status_of(failure), failure->message, result);
     json_object_put(result);
 }
 

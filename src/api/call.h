@@ -42,6 +42,9 @@ void api_refuse(ApiCall *call, int status, const char *format, ...) G_GNUC_PRINT
 /* The same, with the status that fits the error. */
 void api_fail(ApiCall *call, const GError *error);
 
+/* Takes the result and answers 200 with it; if it is NULL, fails. */
+void api_answer_or_fail(ApiCall *call, Result *result, const GError *error);
+
 /* Takes the result of an operation, or else its error. A database that failed makes it a problem with "result". */
 void api_conclude(ApiCall *call, Result *result, const GError *error);
 

@@ -5,11 +5,8 @@
 static void answer(ApiCall *call, const DoctorRequest *request)
 {
     g_autoptr(GError) error = NULL;
-    g_autoptr(Result) report = doctor_report(api_config(call), request, &error);
-    if (report != NULL)
-        api_answer(call, 200, report);
-    else
-        api_fail(call, error);
+    Result *report = doctor_report(api_config(call), request, &error);
+    api_answer_or_fail(call, report, error);
 }
 
 static void look(ApiCall *call)

@@ -7,11 +7,8 @@
 static void report_status(ApiCall *call)
 {
     g_autoptr(GError) error = NULL;
-    g_autoptr(Result) result = status_report(api_config(call), &error);
-    if (result != NULL)
-        api_answer(call, 200, result);
-    else
-        api_fail(call, error);
+    Result *result = status_report(api_config(call), &error);
+    api_answer_or_fail(call, result, error);
 }
 
 static Result *pause_route(ApiCall *call, const Task *task, GError **error)

@@ -52,27 +52,19 @@ static void list(ApiCall *call)
     api_conclude(call, result, error);
 }
 
-static void answer_transaction(ApiCall *call, Result *transaction, const GError *error)
-{
-    if (transaction != NULL)
-        api_answer(call, 200, transaction);
-    else
-        api_fail(call, error);
-}
-
 static void show(ApiCall *call)
 {
     g_autoptr(GError) error = NULL;
-    g_autoptr(Result) transaction = transaction_show(api_config(call), api_text(call, "id"), &error);
-    answer_transaction(call, transaction, error);
+    Result *transaction = transaction_show(api_config(call), api_text(call, "id"), &error);
+    api_answer_or_fail(call, transaction, error);
 }
 
 static void resolve(ApiCall *call)
 {
     g_autoptr(GError) error = NULL;
-    g_autoptr(Result) transaction =
+    Result *transaction =
         transaction_resolve(api_config(call), api_text(call, "id"), api_flag(call, "abandon"), &error);
-    answer_transaction(call, transaction, error);
+    api_answer_or_fail(call, transaction, error);
 }
 
 // clang-format off

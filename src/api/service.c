@@ -49,10 +49,6 @@ static void *open_committers(G_GNUC_UNUSED Services *services, Config *config, G
     return committers;
 }
 
-static void start_committers(G_GNUC_UNUSED void *state)
-{
-}
-
 static void close_committers(void *state)
 {
     Committers *committers = state;
@@ -61,7 +57,7 @@ static void close_committers(void *state)
     g_free(committers);
 }
 
-const ServiceType API_COMMIT_SERVICE = {is_wanted, open_committers, start_committers, close_committers};
+const ServiceType API_COMMIT_SERVICE = {is_wanted, open_committers, NULL, close_committers};
 
 static Committer *committer_for(Committers *committers, const char *name, GError **error)
 {

@@ -2,16 +2,6 @@
 
 static const char *const ROUTE_STATES[] = {"running", "throttled", "paused", "unserved", "unregistered"};
 
-static void each_sample(Exposition *out, void (*add)(Exposition *out, const char *database, const Sample *sample))
-{
-    const Snapshot *snapshot = out->snapshot;
-    for (guint i = 0; i < snapshot->config->databases->len; i++) {
-        const Sample *sample = snapshot->samples[i];
-        if (sample != NULL && sample->entry != NULL)
-            add(out, ((DatabaseConfig *)snapshot->config->databases->pdata[i])->name, sample);
-    }
-}
-
 void collect_up(Exposition *out)
 {
     const Snapshot *snapshot = out->snapshot;
@@ -22,7 +12,7 @@ void collect_up(Exposition *out)
     }
 }
 
-static void add_age(Exposition *out, const char *database, const Sample *sample)
+void collect_sample_age(Exposition *out, const char *database, const Sample *sample)
 {
     exposition_add(out, LABELS(database), (double)(g_get_monotonic_time() - sample->began_at_us) / SECOND);
 }
@@ -33,13 +23,13 @@ static double field_of(const Exposition *out, const Result *object)
     return json_object_get_double(json_object_object_get(object, out->metric->field));
 }
 
-static void add_field(Exposition *out, const char *database, const Sample *sample)
+void collect_database_field(Exposition *out, const char *database, const Sample *sample)
 {
     if (json_object_object_get_ex(sample->entry, out->metric->field, NULL))
         exposition_add(out, LABELS(database), field_of(out, sample->entry));
 }
 
-static void add_route_fields(Exposition *out, const char *database, const Sample *sample)
+void collect_route_field(Exposition *out, const char *database, const Sample *sample)
 {
     const Result *routes = json_object_object_get(sample->entry, "routes");
     for (size_t i = 0; i < json_object_array_length(routes); i++) {
@@ -49,7 +39,7 @@ static void add_route_fields(Exposition *out, const char *database, const Sample
     }
 }
 
-static void add_route_states(Exposition *out, const char *database, const Sample *sample)
+void collect_route_state(Exposition *out, const char *database, const Sample *sample)
 {
     const Result *routes = json_object_object_get(sample->entry, "routes");
     for (size_t i = 0; i < json_object_array_length(routes); i++) {
@@ -60,14 +50,14 @@ static void add_route_states(Exposition *out, const char *database, const Sample
     }
 }
 
-static void add_instances(Exposition *out, const char *database, const Sample *sample)
+void collect_instances(Exposition *out, const char *database, const Sample *sample)
 {
     const Result *instances = json_object_object_get(sample->entry, "instances");
     exposition_add(out, LABELS(database), (double)json_object_array_length(instances));
 }
 
 /* Instances can share a name, as containers with one host name do, and a series must not come twice. */
-static void add_leases(Exposition *out, const char *database, const Sample *sample)
+void collect_leases(Exposition *out, const char *database, const Sample *sample)
 {
     const Result *instances = json_object_object_get(sample->entry, "instances");
     g_autoptr(GHashTable) held = g_hash_table_new(g_str_hash, g_str_equal);
@@ -81,34 +71,4 @@ static void add_leases(Exposition *out, const char *database, const Sample *samp
     g_hash_table_iter_init(&each, held);
     for (void *name = NULL, *count = NULL; g_hash_table_iter_next(&each, &name, &count);)
         exposition_add(out, LABELS(database, name), (double)GPOINTER_TO_SIZE(count));
-}
-
-void collect_sample_age(Exposition *out)
-{
-    each_sample(out, add_age);
-}
-
-void collect_database_field(Exposition *out)
-{
-    each_sample(out, add_field);
-}
-
-void collect_route_field(Exposition *out)
-{
-    each_sample(out, add_route_fields);
-}
-
-void collect_route_state(Exposition *out)
-{
-    each_sample(out, add_route_states);
-}
-
-void collect_instances(Exposition *out)
-{
-    each_sample(out, add_instances);
-}
-
-void collect_leases(Exposition *out)
-{
-    each_sample(out, add_leases);
 }

@@ -10,94 +10,51 @@ static const char *const OUTCOME_NAMES[OUTCOME_COUNT] = {
     [OUTCOME_UNKNOWN] = "unknown",
 };
 
-static void each_route(Exposition *out, void (*add)(Exposition *out, const char *name, const RouteMeter *route))
-{
-    const GPtrArray *routes = out->snapshot->config->routes;
-    for (guint i = 0; i < routes->len; i++) {
-        const char *name = ((RouteConfig *)routes->pdata[i])->name;
-        add(out, name, meter_route(out->snapshot->meter, name));
-    }
-}
-
 static void add_outcomes(Exposition *out, const char *name, const _Atomic int64_t *counts)
 {
     for (size_t i = 0; i < OUTCOME_COUNT; i++)
         exposition_add(out, LABELS(name, OUTCOME_NAMES[i]), (double)counts[i]);
 }
 
-static void add_attempts(Exposition *out, const char *name, const RouteMeter *route)
+void collect_attempts(Exposition *out, const char *name, const RouteMeter *route)
 {
     add_outcomes(out, name, route->attempts);
 }
 
-static void add_deliveries(Exposition *out, const char *name, const RouteMeter *route)
+void collect_deliveries(Exposition *out, const char *name, const RouteMeter *route)
 {
     add_outcomes(out, name, route->deliveries);
 }
 
-static void add_in_flight(Exposition *out, const char *name, const RouteMeter *route)
+void collect_in_flight(Exposition *out, const char *name, const RouteMeter *route)
 {
     exposition_add(out, LABELS(name), (double)route->in_flight);
 }
 
-static void add_duration(Exposition *out, const char *name, const RouteMeter *route)
+void collect_duration(Exposition *out, const char *name, const RouteMeter *route)
 {
     exposition_add_histogram(out, LABELS(name), &route->duration, ATTEMPT_BOUNDS_US);
 }
 
-static void add_latency(Exposition *out, const char *name, const RouteMeter *route)
+void collect_latency(Exposition *out, const char *name, const RouteMeter *route)
 {
     exposition_add_histogram(out, LABELS(name), &route->latency, LATENCY_BOUNDS_US);
 }
 
-void collect_attempts(Exposition *out)
+void collect_feed_consuming(Exposition *out, const FeedFigures *feed)
 {
-    each_route(out, add_attempts);
+    exposition_add(out, LABELS(feed->name), feed->consuming);
 }
 
-void collect_deliveries(Exposition *out)
+void collect_feed_records(Exposition *out, const FeedFigures *feed)
 {
-    each_route(out, add_deliveries);
+    exposition_add(out, LABELS(feed->name), (double)feed->records);
 }
 
-void collect_in_flight(Exposition *out)
+void collect_feed_failures(Exposition *out, const FeedFigures *feed)
 {
-    each_route(out, add_in_flight);
-}
-
-void collect_duration(Exposition *out)
-{
-    each_route(out, add_duration);
-}
-
-void collect_latency(Exposition *out)
-{
-    each_route(out, add_latency);
-}
-
-void collect_feed_consuming(Exposition *out)
-{
-    for (guint i = 0; i < out->snapshot->feeds->len; i++) {
-        const FeedFigures *feed = &g_array_index(out->snapshot->feeds, FeedFigures, i);
-        exposition_add(out, LABELS(feed->name), feed->consuming);
-    }
-}
-
-void collect_feed_records(Exposition *out)
-{
-    for (guint i = 0; i < out->snapshot->feeds->len; i++) {
-        const FeedFigures *feed = &g_array_index(out->snapshot->feeds, FeedFigures, i);
-        exposition_add(out, LABELS(feed->name), (double)feed->records);
-    }
-}
-
-void collect_feed_failures(Exposition *out)
-{
-    for (guint i = 0; i < out->snapshot->feeds->len; i++) {
-        const FeedFigures *feed = &g_array_index(out->snapshot->feeds, FeedFigures, i);
-        exposition_add(out, LABELS(feed->name, "broker"), (double)feed->broker_failures);
-        exposition_add(out, LABELS(feed->name, "database"), (double)feed->database_failures);
-    }
+    exposition_add(out, LABELS(feed->name, "broker"), (double)feed->broker_failures);
+    exposition_add(out, LABELS(feed->name, "database"), (double)feed->database_failures);
 }
 
 void collect_build(Exposition *out)

@@ -70,11 +70,30 @@ void exposition_add_histogram(Exposition *out, const char *const *values, const 
     add_series(out, "_count", values, NULL, (double)count);
 }
 
+static void collect(Exposition *out, const Collector *collector)
+{
+    const Snapshot *snapshot = out->snapshot;
+    const Config *config = snapshot->config;
+    if (collector->once != NULL)
+        collector->once(out);
+    for (guint i = 0; collector->route != NULL && i < config->routes->len; i++) {
+        const char *name = ((RouteConfig *)config->routes->pdata[i])->name;
+        collector->route(out, name, meter_route(snapshot->meter, name));
+    }
+    for (guint i = 0; collector->feed != NULL && i < snapshot->feeds->len; i++)
+        collector->feed(out, &g_array_index(snapshot->feeds, FeedFigures, i));
+    for (guint i = 0; collector->database != NULL && i < config->databases->len; i++) {
+        const Sample *sample = snapshot->samples[i];
+        if (sample != NULL && sample->entry != NULL)
+            collector->database(out, ((DatabaseConfig *)config->databases->pdata[i])->name, sample);
+    }
+}
+
 char *metrics_text(const Snapshot *snapshot)
 {
     GString *text = g_string_new(NULL);
     for (const Metric *metric = METRICS; metric->name != NULL; metric++)
-        metric->collect(&(Exposition){snapshot, text, metric});
+        collect(&(Exposition){snapshot, text, metric}, &metric->collect);
     return g_string_free(text, false);
 }
 

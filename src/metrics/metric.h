@@ -12,10 +12,18 @@ typedef struct {
     bool introduced;
 } Exposition;
 
+/* Exactly one is set. It writes the metric's series, or those of what it is given. */
+typedef struct {
+    void (*once)(Exposition *out);
+    void (*route)(Exposition *out, const char *name, const RouteMeter *route);
+    void (*feed)(Exposition *out, const FeedFigures *feed);
+    void (*database)(Exposition *out, const char *database, const Sample *sample); /* that has fresh figures */
+} Collector;
+
 struct Metric {
     const char *name; /* a counter's ends in _total */
     const char *type;
-    void (*collect)(Exposition *out);
+    Collector collect;
     const char *labels[4];
     const char *help;
     const char *field; /* of the status report, for those that come from it */

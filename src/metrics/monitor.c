@@ -36,12 +36,8 @@ static void *monitor_open(G_GNUC_UNUSED Services *services, Config *config, G_GN
     return monitor;
 }
 
-static void monitor_start(G_GNUC_UNUSED void *state)
-{
-}
-
 /* Always wanted: it costs nothing until it is asked. */
-const ServiceType MONITOR_SERVICE = {NULL, monitor_open, monitor_start, monitor_close};
+const ServiceType MONITOR_SERVICE = {NULL, monitor_open, NULL, monitor_close};
 
 Snapshot *monitor_snapshot(Services *services, int64_t wait_us, bool regular)
 {

@@ -1,7 +1,7 @@
 #include "metrics/undecided.h"
 
 #include "config/transactions.h"
-#include "store/half_count.h"
+#include "store/half_queues.h"
 #include "store/transactions.h"
 
 static bool set_count(Result *entry, const char *key, int64_t count)

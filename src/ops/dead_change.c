@@ -1,6 +1,6 @@
 #include "core/error.h"
 #include "ops/dead_selection.h"
-#include "store/columns.h"
+#include "store/numbers.h"
 #include "store/removal.h"
 #include "store/replay.h"
 #include "store/shards.h"

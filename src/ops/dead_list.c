@@ -2,7 +2,7 @@
 
 #include "core/error.h"
 #include "ops/dead_selection.h"
-#include "store/columns.h"
+#include "store/numbers.h"
 
 typedef struct {
     const DeadSelection *selection;

@@ -3,8 +3,8 @@
 #include "core/error.h"
 #include "core/suggest.h"
 #include "core/topic.h"
-#include "store/columns.h"
 #include "store/lease.h"
+#include "store/numbers.h"
 #include "store/removal.h"
 
 static guint id_count(const DeadSelection *selection)

@@ -127,15 +127,17 @@ void send_explain(GError **error, bool committing)
 typedef struct {
     Db *db;
     Spool *spool;
-    MessageOrigin origin;
+    MessageRow only; /* of a single message, for its origin */
     bool committing;
 } Sending;
 
 static bool insert_batch(const MessageRow *rows, size_t count, void *data, GError **error)
 {
     Sending *sending = data;
-    return spool_count(sending->spool) == 1 ? enqueue_one(sending->db, rows, &sending->origin, error)
-                                            : enqueue_rows(sending->db, rows, count, error);
+    if (spool_count(sending->spool) > 1)
+        return enqueue_rows(sending->db, rows, count, error);
+    sending->only = rows[0];
+    return enqueue_identified(sending->db, &sending->only, 1, error);
 }
 
 static bool insert_all(G_GNUC_UNUSED Db *db, void *data, GError **error)
@@ -155,7 +157,7 @@ Result *send_commit(Db *db, Spool *spool, GError **error)
         return NULL;
     }
     char id[MESSAGE_ID_LENGTH + 1];
-    message_id_format(installation, sending.origin, id);
+    message_id_format(installation, sending.only.origin, id);
     Result *result = json_object_new_object();
     result_set_int(result, "count", (int64_t)spool_count(spool));
     result_set_text(result, "message_id", spool_count(spool) == 1 ? id : NULL);

@@ -55,7 +55,8 @@ static void start_states(ServiceSet *set, bool taking_turns)
     Services *services = set->services;
     for (size_t i = 0; i < services->count; i++) {
         if (set->states[i] != NULL && services->types[i]->takes_turns == taking_turns) {
-            services->types[i]->start(set->states[i]);
+            if (services->types[i]->start != NULL)
+                services->types[i]->start(set->states[i]);
             publish(services, i, set->states[i]);
         }
     }

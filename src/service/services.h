@@ -27,7 +27,7 @@ typedef struct {
      */
     void *(*open)(Services *services, Config *config, void *previous, GError **error);
 
-    void (*start)(void *state);
+    void (*start)(void *state); /* or NULL */
 
     /* Ends the work that it has accepted, within a bounded time, and frees the state, which may not have started. */
     void (*close)(void *state);

@@ -1,7 +1,7 @@
 #include "store/alerts.h"
 
 #include "core/error.h"
-#include "store/columns.h"
+#include "store/numbers.h"
 
 static const DbQuery PULSE = {
     "SELECT MAX(version), {now}, (SELECT MAX(event_id) FROM outbox_alert_event) FROM outbox_alert_version"};

@@ -209,9 +209,6 @@ bool archive_preview(Db *db, const RetentionConfig *retention, int64_t now_us, A
     if (!inbox_retention_preview(db, retention->inbox_us, &progress->inbox.deleted, error) ||
         !half_retention_preview(db, retention, &progress->half, error))
         return false;
-    if (retention->dead_us == NEVER)
-        return true;
-    g_autoptr(DbRows) dead = db_run(db, &COUNT_DEAD, DB_ARGS(db_int(retention->dead_us)), error);
-    progress->discarded = dead != NULL ? db_rows_int(dead, 0, 0) : 0;
-    return dead != NULL;
+    return retention->dead_us == NEVER ||
+           (progress->discarded = number_read(db, &COUNT_DEAD, DB_ARGS(db_int(retention->dead_us)), error)) >= 0;
 }

@@ -1,7 +1,7 @@
 /* SQL for the columns that the log, the archive, outbox_retry and outbox_dead have in common. */
 #pragma once
 
-#include "db/db.h"
+#include "store/numbers.h"
 
 #define MESSAGE_COLUMNS \
     "id, created_at, logged_at, deliver_at, size, topic, msg_key, idempotency_key, headers, payload, payload_bytes"
@@ -31,14 +31,3 @@ enum {
 };
 
 Message *columns_message(const DbRows *rows, size_t row, int64_t installation);
-
-/* An array of int64_t. */
-GArray *numbers_new(void);
-void numbers_add(GArray *numbers, int64_t number);
-int64_t numbers_at(const GArray *numbers, size_t index);
-void numbers_sort(GArray *numbers);
-bool numbers_contain(const GArray *sorted, int64_t number);
-GArray *numbers_of_column(const DbRows *rows, size_t column);
-
-/* "IN (...)" or "BETWEEN ...", for at least one distinct number, in ascending order. Free with g_free. */
-char *numbers_condition(const GArray *sorted);

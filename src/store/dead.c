@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "core/topic.h"
-#include "store/columns.h"
+#include "store/numbers.h"
 #include "store/removal.h"
 
 enum {

@@ -134,6 +134,5 @@ GArray *due_read(Db *db, const DueRequest *request, int64_t *next_due_us, GError
 int due_anywhere(Db *db, const GArray *route_ids, GError **error)
 {
     g_autofree char *these = route_ids->len > 0 ? numbers_condition(route_ids) : g_strdup("IS NULL");
-    g_autoptr(DbRows) rows = db_run(db, &ANYWHERE, DB_ARGS(db_sql(these)), error);
-    return rows != NULL ? (int)db_rows_int(rows, 0, 0) : -1;
+    return (int)number_read(db, &ANYWHERE, DB_ARGS(db_sql(these)), error);
 }

@@ -106,11 +106,3 @@ bool enqueue_identified(Db *db, MessageRow *rows, size_t count, GError **error)
     }
     return true;
 }
-
-bool enqueue_one(Db *db, const MessageRow *row, MessageOrigin *origin, GError **error)
-{
-    MessageRow copy = *row;
-    bool inserted = insert_identified(db, &copy, 1, error);
-    *origin = copy.origin;
-    return inserted;
-}

@@ -8,8 +8,5 @@
 /* One statement for 1 to ENQUEUE_MAX_ROWS rows, in their order. Only their content and deliver_at_us are read. */
 bool enqueue_rows(Db *db, const MessageRow *rows, size_t count, GError **error);
 
-/* In a transaction: inserts one row and tells what its message id is made of. */
-bool enqueue_one(Db *db, const MessageRow *row, MessageOrigin *origin, GError **error);
-
-/* The same for any number of rows, in their order, into each row's `origin`. */
+/* In a transaction: any number of rows, in their order. Each gets its `origin`, which its message id is made of. */
 bool enqueue_identified(Db *db, MessageRow *rows, size_t count, GError **error);

@@ -1,6 +1,6 @@
 #include "store/erasure.h"
 
-#include "store/columns.h"
+#include "store/numbers.h"
 #include "store/removal.h"
 #include "store/routes.h"
 #include "store/shards.h"

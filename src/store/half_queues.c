@@ -1,9 +1,15 @@
 #include "store/half_queues.h"
 
+#include "store/numbers.h"
+
 static const DbQuery NEXT_QUEUE = {"SELECT checker, {now} - state_at FROM outbox_half WHERE state = $1 AND checker > $2"
                                    " ORDER BY checker, state_at LIMIT 1"};
 static const DbQuery DUE = {"SELECT id FROM outbox_half WHERE state = $1 AND checker = $2 AND state_at <= {now}"
                             " ORDER BY state_at $3 LIMIT $4"};
+
+/* The order keeps the planner to the index, so that it never reads the decided ones. */
+static const DbQuery COUNT = {"SELECT COUNT(*) FROM (SELECT state FROM outbox_half WHERE state = $1"
+                              " ORDER BY checker, state_at LIMIT $2) bounded"};
 
 #define ENTRIES                                                                                                     \
     "SELECT id, state, decided_by, checker, state_at, reserved_at, deliver_at, checks, last_error, topic, msg_key," \
@@ -42,6 +48,11 @@ DbRows *half_due(Db *db, HalfState state, const char *checker, bool latest, size
     return db_run(db, &DUE,
                   DB_ARGS(db_int(state), db_text(checker), db_sql(latest ? "DESC" : "ASC"), db_int((int64_t)limit)),
                   error);
+}
+
+int64_t half_count(Db *db, HalfState state, GError **error)
+{
+    return number_read(db, &COUNT, DB_ARGS(db_int(state), db_int(HALF_COUNT_MAX_ROWS)), error);
 }
 
 static int64_t time_at(const DbRows *rows, size_t row, size_t column)

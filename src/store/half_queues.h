@@ -14,6 +14,11 @@ GArray *half_queues(Db *db, HalfState state, GError **error);
 /* The first column has ids whose state_at has come: the earliest, or the latest. */
 DbRows *half_due(Db *db, HalfState state, const char *checker, bool latest, size_t limit, GError **error);
 
+#define HALF_COUNT_MAX_ROWS 100000
+
+/* How many messages are in that state, up to HALF_COUNT_MAX_ROWS; or -1. */
+int64_t half_count(Db *db, HalfState state, GError **error);
+
 /* Borrows from the rows. Times are NEVER where there is none, and texts NULL. */
 typedef struct {
     const char *id;

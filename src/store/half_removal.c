@@ -1,6 +1,7 @@
 #include "store/half_removal.h"
 
 #include "store/id_list.h"
+#include "store/numbers.h"
 
 G_STATIC_ASSERT(HALF_RESERVED == 1 && HALF_CONFIRMED == 2 && HALF_CANCELLED == 3);
 
@@ -46,21 +47,16 @@ bool half_retention_step(Db *db, const RetentionConfig *retention, HalfDeletions
            delete_old(db, &DECISIONS, retention->decision_us, &deleted->decisions, error);
 }
 
-static bool count_old(Db *db, const Kind *kind, int64_t age_us, int64_t *count, GError **error)
+static int64_t count_old(Db *db, const Kind *kind, int64_t age_us, GError **error)
 {
-    *count = 0;
-    if (age_us == NEVER)
-        return true;
-    g_autoptr(DbRows) rows =
-        db_run(db, &COUNT_OLD, DB_ARGS(db_sql(kind->is_old), db_sql(kind->table), db_int(age_us)), error);
-    *count = rows != NULL ? db_rows_int(rows, 0, 0) : 0;
-    return rows != NULL;
+    const DbArg *args = DB_ARGS(db_sql(kind->is_old), db_sql(kind->table), db_int(age_us));
+    return age_us == NEVER ? 0 : number_read(db, &COUNT_OLD, args, error);
 }
 
 bool half_retention_preview(Db *db, const RetentionConfig *retention, HalfDeletions *deleted, GError **error)
 {
-    return count_old(db, &HALVES, retention->half_us, &deleted->halves, error) &&
-           count_old(db, &DECISIONS, retention->decision_us, &deleted->decisions, error);
+    return (deleted->halves = count_old(db, &HALVES, retention->half_us, error)) >= 0 &&
+           (deleted->decisions = count_old(db, &DECISIONS, retention->decision_us, error)) >= 0;
 }
 
 bool half_erasure_step(HalfErasure *erasure, Db *db, GError **error)

@@ -2,11 +2,11 @@
 #include "store/hot_queries.h"
 
 #include "store/archive.h"
-#include "store/columns.h"
 #include "store/due.h"
 #include "store/inbox.h"
 #include "store/intake.h"
 #include "store/log.h"
+#include "store/numbers.h"
 #include "store/queues.h"
 
 #define ROUTE_ID 1

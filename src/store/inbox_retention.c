@@ -1,6 +1,7 @@
 #include "store/inbox_retention.h"
 
 #include "store/inbox.h"
+#include "store/numbers.h"
 
 #define BATCH_ROWS 900 /* MariaDB turns a list of a thousand into a join, which may scan */
 #define WALKS_PER_AGE 10
@@ -110,20 +111,13 @@ bool inbox_retention_restart(Db *db, GError **error)
     return db_change(db, &RESTART, NULL, error) >= 0;
 }
 
-static bool read_number(Db *db, const DbQuery *query, const DbArg *args, int64_t *number, GError **error)
-{
-    g_autoptr(DbRows) rows = db_run(db, query, args, error);
-    *number = rows != NULL && db_rows_count(rows) > 0 ? db_rows_int(rows, 0, 0) : 0;
-    return rows != NULL;
-}
-
 bool inbox_retention_preview(Db *db, int64_t age_us, int64_t *count, GError **error)
 {
-    *count = 0;
-    return age_us == NEVER || read_number(db, &COUNT_OLD, DB_ARGS(db_int(age_us)), count, error);
+    *count = age_us == NEVER ? 0 : number_read(db, &COUNT_OLD, DB_ARGS(db_int(age_us)), error);
+    return *count >= 0;
 }
 
 bool inbox_forgotten_to(Db *db, int64_t *time_us, GError **error)
 {
-    return read_number(db, &FORGOTTEN_TO, NULL, time_us, error);
+    return (*time_us = number_read(db, &FORGOTTEN_TO, NULL, error)) >= 0;
 }

@@ -1,6 +1,6 @@
 #include "store/notices.h"
 
-#include "store/columns.h"
+#include "store/numbers.h"
 
 #define SEEN_EVERY_US HOUR
 #define FORGOTTEN_AFTER_US (7 * DAY)

@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-#include "store/columns.h"
+#include "store/numbers.h"
 
 #define KEYS_PER_PAGE 20000
 

@@ -1,6 +1,6 @@
 #include "store/removal.h"
 
-#include "store/columns.h"
+#include "store/numbers.h"
 #include "store/queues.h"
 #include "store/shards.h"
 

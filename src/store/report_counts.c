@@ -2,6 +2,7 @@
 
 #include "core/topic.h"
 #include "store/lease.h"
+#include "store/numbers.h"
 
 /* Of the log: the newest entries are all read, and the rest is sampled. */
 #define LOG_EXACT_ROWS 50000
@@ -235,11 +236,6 @@ static bool sample_log(Db *db, GArray *backlogs, int64_t after, int64_t last, in
     return true;
 }
 
-static int compare_seqs(const void *a, const void *b)
-{
-    return (*(const int64_t *)a > *(const int64_t *)b) - (*(const int64_t *)a < *(const int64_t *)b);
-}
-
 /* A sample starts at every lagging position, where that route's oldest message is, and at even steps in between. */
 static bool count_log(Db *db, int64_t head, GArray *backlogs, GError **error)
 {
@@ -248,20 +244,18 @@ static bool count_log(Db *db, int64_t head, GArray *backlogs, GError **error)
         lowest = MIN(lowest, g_array_index(backlogs, Backlog, i).figures->position);
     int64_t exact_after = MAX(lowest, head - LOG_EXACT_ROWS);
 
-    g_autoptr(GArray) cuts = g_array_new(false, false, sizeof(int64_t));
-    for (int64_t step = 0; step <= STRATA; step++) {
-        int64_t cut = lowest + (exact_after - lowest) * step / STRATA;
-        g_array_append_val(cuts, cut);
-    }
+    g_autoptr(GArray) cuts = numbers_new();
+    for (int64_t step = 0; step <= STRATA; step++)
+        numbers_add(cuts, lowest + (exact_after - lowest) * step / STRATA);
     for (size_t i = 0; i < backlogs->len; i++) {
         int64_t position = g_array_index(backlogs, Backlog, i).figures->position;
         if (position > lowest && position < exact_after)
-            g_array_append_val(cuts, position);
+            numbers_add(cuts, position);
     }
-    g_array_sort(cuts, compare_seqs);
+    numbers_sort(cuts);
     for (size_t i = 1; i < cuts->len; i++) {
-        if (!sample_log(db, backlogs, g_array_index(cuts, int64_t, i - 1), g_array_index(cuts, int64_t, i),
-                        MAX(LOG_SAMPLE_ROWS / cuts->len, 1), error))
+        if (!sample_log(db, backlogs, numbers_at(cuts, i - 1), numbers_at(cuts, i), MAX(LOG_SAMPLE_ROWS / cuts->len, 1),
+                        error))
             return false;
     }
     return sample_log(db, backlogs, exact_after, head, LOG_EXACT_ROWS, error);

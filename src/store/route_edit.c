@@ -1,8 +1,8 @@
 #include "store/route_edit.h"
 
 #include "core/error.h"
-#include "store/columns.h"
 #include "store/log.h"
+#include "store/numbers.h"
 #include "store/removal.h"
 #include "store/routes.h"
 #include "store/shards.h"

@@ -3,6 +3,7 @@
 #include "core/error.h"
 #include "store/lease.h"
 #include "store/log.h"
+#include "store/numbers.h"
 #include "store/topics.h"
 
 static const DbQuery ANNOUNCE = {"UPDATE outbox_lease SET version = version + 1 WHERE route_id = -1 AND shard = 0"};
@@ -31,16 +32,9 @@ bool routes_announce(Db *db, GError **error)
     return db_change(db, &ANNOUNCE, NULL, error) >= 0;
 }
 
-/* 0 on failure. */
-static int64_t next_id(Db *db, const DbQuery *query, GError **error)
-{
-    g_autoptr(DbRows) rows = db_run(db, query, NULL, error);
-    return rows != NULL ? db_rows_int(rows, 0, 0) : 0;
-}
-
 bool routes_set_filter(Db *db, int64_t route_id, int64_t after_seq, char *const *patterns, GError **error)
 {
-    int64_t filter_id = next_id(db, &NEXT_FILTER_ID, error);
+    int64_t filter_id = number_read(db, &NEXT_FILTER_ID, NULL, error);
     g_autofree char *lines = g_strjoinv("\n", (char **)patterns);
     const DbArg *args = DB_ARGS(db_int(route_id), db_int(after_seq), db_int(NEVER), db_int(filter_id), db_text(lines));
     return filter_id > 0 && db_change(db, &END_FILTER, args, error) >= 0 &&
@@ -84,7 +78,7 @@ static bool add_route(Db *db, Registration *registration, const RouteConfig *rou
                            "route %s was dropped, and from its \"start\" messages could take effect twice\n"
                            "hint: take out \"start\", and then use `outboxd route rewind`, which checks the inbox",
                            route->name);
-    int64_t id = next_id(db, &NEXT_ROUTE_ID, error);
+    int64_t id = number_read(db, &NEXT_ROUTE_ID, NULL, error);
     return id > 0 &&
            db_change(db, &ADD_ROUTE, DB_ARGS(db_int(id), db_text(route->name), db_int(route->shards)), error) >= 0 &&
            routes_add_shards(db, id, route->shards, position, error) &&

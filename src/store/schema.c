@@ -8,6 +8,7 @@
 #include <string.h>
 
 #include "core/error.h"
+#include "store/numbers.h"
 
 #define INSTALL_ATTEMPTS 5
 
@@ -75,10 +76,7 @@ static bool read_version(Db *db, int64_t *version, GError **error)
     g_autoptr(DbRows) columns = db_run(db, &COLUMNS, DB_ARGS(db_text("outbox_schema")), error);
     if (columns == NULL || db_rows_count(columns) == 0)
         return columns != NULL;
-    g_autoptr(DbRows) rows = db_run(db, &VERSION, NULL, error);
-    if (rows != NULL && db_rows_count(rows) > 0)
-        *version = db_rows_int(rows, 0, 0);
-    return rows != NULL;
+    return (*version = number_read(db, &VERSION, NULL, error)) >= 0;
 }
 
 static bool has_column(const DbRows *columns, const char *name)

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "store/columns.h"
+#include "store/numbers.h"
 
 #define INTAKE_ROWS 10000
 

@@ -26,7 +26,6 @@ bool shards_lock(Db *db, int64_t route_id, Shards *shards, GError **error)
     Shards found = {.lowest_position = NEVER};
     for (size_t row = 0; row < db_rows_count(rows); row++) {
         found.lowest_position = MIN(found.lowest_position, db_rows_int(rows, row, 0));
-        found.highest_position = MAX(found.highest_position, db_rows_int(rows, row, 0));
         found.highest_token = MAX(found.highest_token, db_rows_int(rows, row, 1));
     }
     if (shards != NULL)

@@ -8,7 +8,6 @@
 
 typedef struct {
     int64_t lowest_position;
-    int64_t highest_position;
     int64_t highest_token;
 } Shards;
 

@@ -1,8 +1,8 @@
 #include "store/symptoms.h"
 
 #include "store/alerts.h"
-#include "store/columns.h"
 #include "store/lease.h"
+#include "store/numbers.h"
 
 static const DbQuery SHARDS = {"SELECT route_id, position_seq, throttled_by,"
                                " (SELECT created_at FROM outbox_log WHERE seq = l.position_seq + 1)"

@@ -5,6 +5,7 @@
 
 #include "db/array.h"
 #include "store/id_list.h"
+#include "store/numbers.h"
 
 #define INTO "INTO outbox_transaction (id, attempt, name, request_hash, participants, due_after) "
 #define COLUMNS 6
@@ -189,6 +190,5 @@ bool txn_log_find(Db *db, const char *id, TxnRecord **found, GError **error)
 
 int64_t txn_log_count_unfinished(Db *db, int64_t age_us, GError **error)
 {
-    g_autoptr(DbRows) rows = db_run(db, &COUNT, DB_ARGS(db_int(age_us)), error);
-    return rows != NULL ? db_rows_int(rows, 0, 0) : -1;
+    return number_read(db, &COUNT, DB_ARGS(db_int(age_us)), error);
 }

@@ -18,8 +18,13 @@ static void set_line(Result *finding, const char *key, const char *text)
     result_set_text(finding, key, clean);
 }
 
-static void add_finding(Exam *exam, Verdict verdict, const char *fix, const char *evidence)
+bool exam_find(Exam *exam, Verdict verdict, const char *fix, const char *format, ...)
 {
+    va_list arguments;
+    va_start(arguments, format);
+    g_autofree char *evidence = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
+
     Result *finding = result_add_object(exam->findings);
     json_object_object_add(finding, "line", exam->group->line > 0 ? json_object_new_int(exam->group->line) : NULL);
     result_set_text(finding, "group", exam->group->name);
@@ -32,25 +37,6 @@ static void add_finding(Exam *exam, Verdict verdict, const char *fix, const char
     set_line(finding, "evidence", evidence);
     set_line(finding, "fix", verdict != VERDICT_PASS ? fix : NULL);
     exam->last = verdict;
-}
-
-bool exam_pass(Exam *exam, const char *format, ...)
-{
-    va_list arguments;
-    va_start(arguments, format);
-    g_autofree char *evidence = g_strdup_vprintf(format, arguments);
-    va_end(arguments);
-    add_finding(exam, VERDICT_PASS, NULL, evidence);
-    return true;
-}
-
-bool exam_find(Exam *exam, Verdict verdict, const char *fix, const char *format, ...)
-{
-    va_list arguments;
-    va_start(arguments, format);
-    g_autofree char *evidence = g_strdup_vprintf(format, arguments);
-    va_end(arguments);
-    add_finding(exam, verdict, fix, evidence);
     return true;
 }
 

@@ -57,8 +57,8 @@ struct Exam {
 };
 
 /* Each adds a finding with this evidence and returns true, for `return exam_pass(...)`. */
-bool exam_pass(Exam *exam, const char *format, ...) G_GNUC_PRINTF(2, 3);
 bool exam_find(Exam *exam, Verdict verdict, const char *fix, const char *format, ...) G_GNUC_PRINTF(4, 5);
+#define exam_pass(exam, ...) exam_find(exam, VERDICT_PASS, NULL, __VA_ARGS__)
 
 /* The error's hint is the fix, where it has one. */
 bool exam_find_error(Exam *exam, Verdict verdict, const char *fix, const GError *error);
