@@ -9,6 +9,7 @@ from urllib.parse import quote
 
 import pika
 from pika.adapters.blocking_connection import BlockingChannel
+from pika.exceptions import ChannelClosedByBroker
 
 from tests.support.ports import HOST
 from tests.support.waiting import TIMEOUT_SECONDS
@@ -26,9 +27,13 @@ class RabbitMQ(FeedBroker):
     def __init__(self, directory: Path) -> None:
         self.node = Node(directory)
         self._taken: dict[str, list[Delivered]] = {}
+        self._latest_binding: tuple[str, str] | None = None
 
     def start(self) -> None:
-        self.process = self.process or self.node.launch()
+        if self.process is None:
+            self.process = self.node.launch()
+            if self._latest_binding is not None:
+                self._bind_again(*self._latest_binding)
 
     def close(self) -> None:
         super().close()
@@ -50,6 +55,7 @@ class RabbitMQ(FeedBroker):
             channel.exchange_declare(name, "topic", durable=True)
             channel.queue_declare(name, durable=True, arguments=dict(arguments or {}))
             channel.queue_bind(name, name, binding)
+        self._latest_binding = name, binding
         return name
 
     def sink(self, destination: str, **settings: Any) -> dict[str, Any]:
@@ -101,3 +107,11 @@ class RabbitMQ(FeedBroker):
             )
             for method, properties, body in self.take(destination)
         ]
+
+    def _bind_again(self, name: str, binding: str) -> None:
+        """After a kill, RabbitMQ 3.10 has been seen to route nothing to a new queue. The queue itself must survive."""
+        try:
+            with self.channel() as channel:
+                channel.queue_bind(name, name, binding)
+        except ChannelClosedByBroker as error:
+            raise RuntimeError(f"RabbitMQ did not recover {name}:\n{self.node.log[-20_000:]}") from error
