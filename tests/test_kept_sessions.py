@@ -1,5 +1,6 @@
 """Busy connections keep settings and prepared statements on PostgreSQL, unless a pooler is in between."""
 
+import signal
 from concurrent.futures import ThreadPoolExecutor
 
 import psycopg
@@ -111,3 +112,21 @@ def test_move_that_finds_a_row_gone_is_undone_and_tried_again(database, receiver
     receiver.wait_for([first, last])
     assert database.query("SELECT seq, payload FROM outbox_log ORDER BY seq") == [(1, "first"), (2, "last")]
     assert "invalid input" not in relay.log
+
+
+@pytest.mark.parametrize("size", [6_000, 16_000])
+def test_holder_frozen_before_the_answer_to_its_move_blocks_nobody(lab, database, receiver, size):
+    """On a Unix socket nothing ends a server that waits to write, so it must get to the commit without waiting."""
+    lab.configure(database.url_with(options={"host": database.address.directory}), receiver, {"hook": {}})
+    frozen = lab.outboxd.start()
+    receiver.wait_for([database.enqueue()])
+    with database.begin() as rival:
+        rival.query("LOCK TABLE outbox_log IN SHARE MODE")
+        with database.begin() as transaction:
+            messages = [transaction.enqueue(f"{n:0{size}}") for n in range(16)]
+        waiting = "pg_stat_activity WHERE datname = current_database() AND wait_event = 'relation' AND client_port = -1"
+        wait_until(lambda: database.count(waiting) > 0)
+        frozen.signal(signal.SIGSTOP)
+    lab.outboxd.start()
+    receiver.wait_for(messages)
+    frozen.signal(signal.SIGCONT)

@@ -13,6 +13,8 @@
 #define BATCH_MAX_BYTES (4 * MIB)
 /* Up to this, the move also reads the batch. A larger one is better read beside the next move. */
 #define HANDED_OVER_MAX_ROWS 500
+/* The answer must fit in a Unix socket's buffer, or the server waits for a frozen holder with the lease locked. */
+#define HANDED_OVER_MAX_BYTES (96 * KIB)
 #define KNOWN_TOPICS_MAX 20000
 
 static const char NO_ROUTE[] = "no route: no route's topics match";
@@ -116,13 +118,13 @@ static bool write_unrouted(Db *db, const Batch *batch, GError **error)
 static bool read_entries(Db *db, const Batch *batch, GError **error)
 {
     size_t count = batch->ids->len;
-    if (batch->entries == NULL || count > HANDED_OVER_MAX_ROWS || count * batch->largest_bytes > READ_MIN_BYTES ||
-        !db_stores_any_text(db))
+    if (batch->entries == NULL || count > HANDED_OVER_MAX_ROWS ||
+        count * batch->largest_bytes > HANDED_OVER_MAX_BYTES || !db_stores_any_text(db))
         return true;
     g_clear_pointer(batch->entries, log_batch_free);
     db_commit_with_next(db);
-    *batch->entries =
-        log_read(db, batch->sequencer->installation, batch->head, batch->head + (int64_t)count, READ_MIN_BYTES, error);
+    *batch->entries = log_read(db, batch->sequencer->installation, batch->head, batch->head + (int64_t)count,
+                               HANDED_OVER_MAX_BYTES, error);
     return *batch->entries != NULL;
 }
 
