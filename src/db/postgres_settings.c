@@ -114,7 +114,11 @@ bool postgres_keep_session_if_direct(Db *db, GError **error)
     if (direct == 0)
         return true;
     postgres->kept = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
-    postgres->session_timeout_us = db->timeout_us;
-    return queue_settings_for(db, db->for_branches, true) ? postgres_exchange(db, (Wanted){0}, error)
-                                                          : postgres_fail_with_connection(postgres->connection, error);
+    /* A timeout that has grown will shrink again, and the session should suit it then. */
+    int64_t timeout_us = db->timeout_us;
+    db->timeout_us = postgres->session_timeout_us = db->usual_timeout_us != 0 ? db->usual_timeout_us : timeout_us;
+    bool queued = queue_settings_for(db, db->for_branches, true);
+    db->timeout_us = timeout_us;
+    return queued ? postgres_exchange(db, (Wanted){0}, error)
+                  : postgres_fail_with_connection(postgres->connection, error);
 }
