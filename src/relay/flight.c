@@ -147,6 +147,12 @@ static void charge(Shard *shard, Item *item, const Delivery *delivery)
     window_postpone(shard->window, item, MIN(now_us + verdict.delay_us, expires_at(shard, item)));
 }
 
+/* Nobody is charged for a rejected batch until it is known whose fault it was. */
+static bool must_be_split(const Delivery *delivery)
+{
+    return delivery->outcome == OUTCOME_REJECTED && delivery->count > 1 && !delivery->blames_first;
+}
+
 static void settle(Flight *flight)
 {
     Shard *shard = flight->shard;
@@ -162,8 +168,7 @@ static void settle(Flight *flight)
         }
         return;
     }
-    /* Nobody is charged for a rejected batch until it is known whose fault it was. */
-    bool split = flight->delivery.outcome == OUTCOME_REJECTED && count > 1;
+    bool split = must_be_split(&flight->delivery);
     size_t leaders = 0;
     for (size_t i = 0; i < count; i++) {
         Item *item = flight->items[i];
@@ -188,7 +193,9 @@ void flight_land(Delivery *delivery)
     shard->in_flight--;
     route->in_flight--;
     if (!shard->dropped) {
-        route_record(route, delivery);
+        /* Thousands of runs may be too large at once, while the destination would take each of their messages. */
+        if (route->config->batch_kind == BATCH_OF_ANY || !must_be_split(delivery))
+            route_record(route, delivery);
         settle(flight);
         shard_wake(shard);
     } else {

@@ -25,6 +25,7 @@ typedef struct {
     /* Zero when sent; set by the sink. */
     Outcome outcome;
     bool permanent;         /* rejected, and trying again is pointless */
+    bool blames_first;      /* rejected as its first message would be alone; all have one key */
     int64_t retry_after_us; /* the wait that the destination asked for */
     char *error; /* unless acknowledged: "cause" or "cause: detail", where like failures share the cause, such as
                     "HTTP 503". It holds no secret. The caller frees it. */

@@ -143,6 +143,29 @@ def test_refused_message_stops_the_run_of_its_key_where_it_stands(broker, destin
     assert len(database.status(status="INIT")) == len(behind)
 
 
+def test_runs_for_a_missing_topic_fail_once_and_throttle_nothing(broker, destination, database, relay_to):
+    """G6: halving them would find nobody to blame, and the throttle would make other topics wait for that."""
+    missing = secrets.token_hex(4)
+    with database.begin() as transaction:
+        for n in range(320):
+            transaction.enqueue(topic=missing, key=f"key-{n // 32}")
+    relay = relay_to(broker.sink(None), retry={"backoff": ["1h"]})
+    wait_until(lambda: sum(row.retry_count for row in database.status()) == 10, "each key to be charged")
+    database.enqueue(topic=destination)
+    wait_for_success(database, 1)
+    assert "throttled" not in relay.log
+
+
+def test_runs_over_the_brokers_limit_are_halved_and_throttle_nothing(broker, destination, database, relay_to):
+    with broker.configured(maxMessageSize=20_000):
+        with database.begin() as transaction:
+            messages = [transaction.enqueue(f"{n:012000}", key=f"key-{n // 4}") for n in range(240)]
+        relay = relay_to(broker.sink(destination))
+        wait_for_success(database, len(messages))
+    assert first_arrivals(broker.read(destination)) == by_key(messages)
+    assert "throttled" not in relay.log
+
+
 def test_run_of_a_key_ends_where_its_topic_changes(broker, database, relay_to):
     topics = [broker.destination(), broker.destination()]
     with database.begin() as transaction:

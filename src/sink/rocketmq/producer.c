@@ -98,8 +98,16 @@ static void finish(RocketProducer *producer, const Attempt *attempt, Outcome out
 {
     attempt->delivery->outcome = outcome;
     attempt->delivery->permanent = permanent;
+    attempt->delivery->blames_first = true;
     attempt->delivery->error = g_strdup(error);
     g_ptr_array_add(producer->ended, attempt->delivery);
+}
+
+/* The relay sends its messages again, fewer at a time. */
+static void refuse_run(RocketProducer *producer, const Attempt *attempt, const char *error)
+{
+    finish(producer, attempt, OUTCOME_REJECTED, false, error);
+    attempt->delivery->blames_first = false;
 }
 
 /* Whether the attempt goes on. It does so only with time to spare, so that it can still end with the true cause. */
@@ -138,6 +146,8 @@ static void batch_ended(const RocketEnd *end, void *data)
         Attempt *attempt = &g_array_index(batch->attempts, Attempt, i);
         if (apply_remedy(producer, attempt, verdict.remedy, batch->attempts->len, now_us))
             g_array_append_val(producer->waiting, *attempt);
+        else if (verdict.remedy == REMEDY_SPLIT && attempt->delivery->count > 1)
+            refuse_run(producer, attempt, verdict.error);
         else
             finish(producer, attempt, verdict.outcome, verdict.permanent, verdict.error);
     }
@@ -204,7 +214,7 @@ static void board(RocketProducer *producer, const Attempt *attempt, const Rocket
 {
     bool has_records = write_records(producer, attempt->delivery);
     if (!has_records && attempt->delivery->count > 1) {
-        finish(producer, attempt, OUTCOME_REJECTED, false, "batch refused: one of its messages must go alone");
+        refuse_run(producer, attempt, "batch refused: one of its messages must go alone");
         return;
     }
     bool alone = attempt->max_batch == 1 || !has_records;
