@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support import stays_true
+from tests.support import stays_true, wait_until
 from tests.support.scenarios import Producers, assert_in_order
 
 concurrent_writers = pytest.mark.engines("postgres", "mysql")
@@ -126,6 +126,35 @@ def test_late_commit_among_hundreds_of_gaps_is_delivered(database, receiver, sta
     late.append(database.enqueue(key="k"))
     receiver.wait_for(late)
     assert_in_order(receiver, late)
+
+
+@pytest.mark.engines("postgres")
+@pytest.mark.parametrize("savepoint", [False, True], ids=["plain", "in a savepoint"])
+def test_gaps_do_not_pile_up_behind_a_long_transaction(database, receiver, start_relay, savepoint):
+    """G1, G4: they are given up while it is open, and its rows still come first."""
+    start_relay()
+    slow, abandoned, prompt = database.begin(), database.begin(), database.begin()
+    if savepoint:
+        slow.query("SAVEPOINT inner_part")
+    late, early = [], []
+    for n in range(200):
+        abandoned.enqueue()
+        early.append(prompt.enqueue())
+        if n % 50 == 0:
+            late.append(slow.enqueue(key="k"))
+    abandoned.rollback()
+    prompt.commit()
+    receiver.wait_for(early)
+    watching = "pg_stat_activity WHERE datname = current_database() AND query LIKE 'SELECT 1 FROM unnest%txid_visible%'"
+    wait_until(lambda: database.count(watching) > 0, "the relay to watch the transaction in place of the gaps")
+    receiver.wait_for(database.enqueue())
+    follower = database.begin()
+    late.append(follower.enqueue(key="k"))
+    slow.commit()
+    follower.commit()
+    receiver.wait_for(late)
+    assert_in_order(receiver, late)
+    wait_until(lambda: database.count(watching) == 0, "the watch to end")
 
 
 @concurrent_writers

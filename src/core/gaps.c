@@ -111,6 +111,17 @@ void gaps_close(Gaps *gaps, int64_t below, const int64_t *kept, size_t count)
     gaps->closed_below = MAX(gaps->closed_below, below);
 }
 
+void gaps_open_from(Gaps *gaps, int64_t id)
+{
+    IdRange *all = (IdRange *)(void *)gaps->ranges->data;
+    guint at = 0;
+    while (all[at].last < id)
+        at++;
+    all[at] = (IdRange){MIN(all[at].first, id), INT64_MAX};
+    g_array_set_size(gaps->ranges, at + 1);
+    gaps->closed_below = MIN(gaps->closed_below, id);
+}
+
 bool gaps_reopen(Gaps *gaps, int64_t id)
 {
     IdRange *all = (IdRange *)(void *)gaps->ranges->data;

@@ -33,5 +33,8 @@ bool gaps_fill(Gaps *gaps, const int64_t *ids, size_t count);
 /* Gives up all ids below `below`, except those in `kept`, which are ascending. */
 void gaps_close(Gaps *gaps, int64_t below, const int64_t *kept, size_t count);
 
+/* Every id from this one on is possible again. */
+void gaps_open_from(Gaps *gaps, int64_t id);
+
 /* Takes back all that was given up above an id that is still open. False if nothing changes. */
 bool gaps_reopen(Gaps *gaps, int64_t id);

@@ -3,9 +3,11 @@
 #include "core/error.h"
 #include "relay/batch_size.h"
 #include "relay/head.h"
+#include "relay/shard.h"
 
-#define CACHE_MAX_BYTES (4 * MIB) /* for all databases together */
+#define CACHE_MAX_BYTES (12 * MIB) /* for all databases together */
 #define CACHE_MAX_BATCHES 64
+#define NEAR_ENTRIES (16 * (int64_t)READ_MAX_ROWS)
 #define CACHE_IDLE_US SECOND
 #define RETRY_US (250 * MILLISECOND)
 #define SMALLEST_ENTRY_BYTES KIB /* while it is read: in the result, and as a message */
@@ -32,13 +34,30 @@ typedef struct {
     LogBatch *batch;
 } Read;
 
+static void drop(LogCache *cache, GList *link)
+{
+    LogBatch *batch = link->data;
+    cache->bytes -= batch->memory_bytes;
+    log_batch_free(batch);
+    g_queue_delete_link(&cache->batches, link);
+}
+
 static void keep_at_most(LogCache *cache, size_t batches, size_t bytes)
 {
-    while (cache->batches.length > batches || cache->bytes > bytes) {
-        LogBatch *oldest = g_queue_pop_tail(&cache->batches);
-        cache->bytes -= oldest->memory_bytes;
-        log_batch_free(oldest);
+    while (cache->batches.length > batches || cache->bytes > bytes)
+        drop(cache, cache->batches.tail);
+}
+
+/* A shard that has to read for itself falls further behind, so batches are kept for those that follow closely. */
+static bool is_awaited(const Source *source, const LogBatch *batch)
+{
+    for (guint i = 0; i < source->shards->len; i++) {
+        const Shard *shard = source->shards->pdata[i];
+        int64_t ahead = batch->before.seq + batch->messages->len - shard->cursor.seq;
+        if (ahead > 0 && ahead <= NEAR_ENTRIES && shard_is_active(shard))
+            return true;
     }
+    return false;
 }
 
 void log_cache_flush(LogCache *cache)
@@ -52,6 +71,11 @@ static void trim(void *data)
     LogCache *cache = data;
     const Context *context = cache->source->context;
     bool idle = context_now(context) >= cache->used_at_us + CACHE_IDLE_US;
+    for (GList *link = cache->batches.head, *next = NULL; link != NULL; link = next) {
+        next = link->next;
+        if (!is_awaited(cache->source, link->data))
+            drop(cache, link);
+    }
     keep_at_most(cache, idle ? 0 : CACHE_MAX_BATCHES, CACHE_MAX_BYTES / context->config->databases->len);
     if (!idle)
         timer_set(&cache->trim, cache->used_at_us + CACHE_IDLE_US);

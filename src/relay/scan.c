@@ -2,10 +2,12 @@
 
 #include "store/columns.h"
 #include "store/intake.h"
+#include "store/writers.h"
 
 /* Far longer than an INSERT takes between drawing its id and writing its row. */
 #define GAP_MIN_AGE_US (2 * SECOND)
 #define RECHECK_US SECOND
+#define MANY_GAPS 16
 #define KEPT_IDS_MAX 1000
 #define SWEEP_MIN_GAP_US SECOND
 #define SWEEP_GAP_FACTOR 100 /* so sweeps take at most a hundredth of the time */
@@ -17,23 +19,33 @@ struct Scan {
     int64_t sweep_at_us;
 
     /* Set while the gaps below close_below wait for these transactions to end. */
-    char **writers;
+    GArray *writers;
     bool writers_are_prepared;
     int64_t close_below;
     int64_t close_at_us;
+
+    /*
+     * Behind a transaction that stays open, gaps would pile up and slow every poll. So they are closed anyway, and each
+     * poll asks after the transaction. Once any of these has ended, every id from `watched_from` on is looked at again.
+     */
+    GArray *watched; /* xids, ascending */
+    int64_t watched_from;
 };
 
 Scan *scan_new(void)
 {
     Scan *scan = g_new0(Scan, 1);
     gaps_reset(&scan->gaps);
+    scan->watched = numbers_new();
+    scan->watched_from = INT64_MAX;
     return scan;
 }
 
 void scan_free(Scan *scan)
 {
     gaps_clear(&scan->gaps);
-    g_strfreev(scan->writers);
+    g_clear_pointer(&scan->writers, g_array_unref);
+    g_array_unref(scan->watched);
     g_free(scan);
 }
 
@@ -42,36 +54,48 @@ static const IdRange *ranges_of(const Scan *scan)
     return (const IdRange *)(void *)scan->gaps.ranges->data;
 }
 
-static bool await_writers(Scan *scan, Db *db, bool prepared_only, GError **error)
+/* False unless each of the open writers that may fill the marked gaps can be watched. */
+static bool watch(Scan *scan, const GArray *open)
 {
-    g_strfreev(scan->writers);
-    scan->writers = intake_hidden_writers(db, prepared_only, error);
-    scan->writers_are_prepared = prepared_only;
-    return scan->writers != NULL;
+    g_autoptr(GArray) xids = g_array_copy(scan->watched);
+    for (guint i = 0; i < open->len; i++) {
+        const Writer *writer = &g_array_index(open, Writer, i);
+        /* One that is prepared may be a marked one, under its new name. */
+        if (!writer->is_prepared && !writers_contain(scan->writers, writer))
+            continue;
+        if (writer->xid == 0)
+            return false;
+        if (!numbers_contain(scan->watched, writer->xid))
+            numbers_add(xids, writer->xid);
+    }
+    numbers_sort(xids);
+    g_array_unref(scan->watched);
+    scan->watched = g_steal_pointer(&xids);
+    scan->watched_from = MIN(scan->watched_from, ranges_of(scan)[0].first);
+    return true;
 }
 
-/* Returns 1 once every transaction that was writing when the gaps were marked has ended, else 0, or -1 on failure. */
-static int writers_have_ended(Scan *scan, Db *db, GError **error)
+/* Whether no transaction that was writing when the gaps were marked can still fill them unnoticed. */
+static bool may_close(Scan *scan, const GArray *open)
 {
-    while (scan->writers[0] != NULL) {
-        g_auto(GStrv) open = intake_hidden_writers(db, false, error);
-        if (open == NULL)
-            return -1;
-        for (char **writer = scan->writers; *writer != NULL; writer++) {
-            if (g_strv_contains((const char *const *)open, *writer))
-                return 0;
-        }
-        if (scan->writers_are_prepared)
-            break;
-        if (!await_writers(scan, db, true, error))
-            return -1;
+    for (guint i = 0; i < open->len; i++) {
+        if (writers_contain(scan->writers, &g_array_index(open, Writer, i)))
+            return scan->gaps.ranges->len > MANY_GAPS && watch(scan, open);
     }
-    return 1;
+    if (scan->writers_are_prepared)
+        return true;
+    scan->writers_are_prepared = true;
+    g_array_set_size(scan->writers, 0);
+    for (guint i = 0; i < open->len; i++) {
+        if (g_array_index(open, Writer, i).is_prepared)
+            g_array_append_val(scan->writers, g_array_index(open, Writer, i));
+    }
+    return scan->writers->len == 0;
 }
 
 static bool close_gaps(Scan *scan, Db *db, GError **error)
 {
-    g_clear_pointer(&scan->writers, g_strfreev);
+    g_clear_pointer(&scan->writers, g_array_unref);
     size_t count = 0;
     while (ranges_of(scan)[count].first < scan->close_below)
         count++;
@@ -91,13 +115,24 @@ static bool tend_gaps(Scan *scan, Db *db, int64_t now_us, GError **error)
     if (scan->writers == NULL) {
         scan->close_below = gaps_top(&scan->gaps);
         scan->close_at_us = now_us + GAP_MIN_AGE_US;
-        return scan->gaps.ranges->len == 1 || await_writers(scan, db, false, error);
+        scan->writers_are_prepared = false;
+        return scan->gaps.ranges->len == 1 || (scan->writers = writers_list(db, error)) != NULL;
     }
     if (now_us < scan->close_at_us)
         return true;
     scan->close_at_us = now_us + RECHECK_US;
-    int ended = writers_have_ended(scan, db, error);
-    return ended == 0 || (ended == 1 && close_gaps(scan, db, error));
+    if (scan->writers->len == 0)
+        return close_gaps(scan, db, error);
+    g_autoptr(GArray) open = writers_list(db, error);
+    return open != NULL && (!may_close(scan, open) || close_gaps(scan, db, error));
+}
+
+static void stop_watching(Scan *scan)
+{
+    gaps_open_from(&scan->gaps, scan->watched_from);
+    scan->watched_from = INT64_MAX;
+    g_array_set_size(scan->watched, 0);
+    g_clear_pointer(&scan->writers, g_array_unref);
 }
 
 static DbRows *peek_or_sweep(Scan *scan, Db *db, size_t max_rows, GError **error)
@@ -119,9 +154,18 @@ DbRows *scan_peek(Scan *scan, Db *db, size_t max_rows, GError **error)
         return NULL;
     for (;;) {
         g_autoptr(DbRows) rows = peek_or_sweep(scan, db, max_rows, error);
-        /* MySQL draws ids for several rows at once, so rows that came after the gap was closed may follow a kept one.
-         */
-        if (rows == NULL || db_rows_count(rows) == 0 || !gaps_reopen(&scan->gaps, db_rows_int(rows, 0, PEEK_ID)))
+        if (rows == NULL)
+            return NULL;
+        /* Only after the peek: else it could see a row that a watched one's should precede (G4). */
+        int ended = scan->watched->len > 0 ? writers_any_ended(db, scan->watched, error) : 0;
+        if (ended < 0)
+            return NULL;
+        if (ended > 0) {
+            stop_watching(scan);
+            continue;
+        }
+        /* MySQL draws ids for several rows at once, so rows that came after a gap was closed may follow a kept one. */
+        if (db_rows_count(rows) == 0 || !gaps_reopen(&scan->gaps, db_rows_int(rows, 0, PEEK_ID)))
             return g_steal_pointer(&rows);
     }
 }
@@ -131,6 +175,6 @@ void scan_moved(Scan *scan, const GArray *ids)
     if (gaps_fill(&scan->gaps, (const int64_t *)(void *)ids->data, ids->len))
         return;
     /* Ids are not coming as we thought: they are set by hand, or their counter was set back. */
-    g_clear_pointer(&scan->writers, g_strfreev);
+    g_clear_pointer(&scan->writers, g_array_unref);
     gaps_reset(&scan->gaps);
 }

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "db/array.h"
 #include "store/columns.h"
 
 #define STEP_MAX 65535 /* MySQL's limit; far from an overflow */
@@ -16,31 +17,27 @@
 #define IN_ORDER " ORDER BY id LIMIT $1"
 #define ABOVE " FROM outbox_message WHERE id >= $3" IN_ORDER
 #define IN_GAPS_OR_ABOVE " FROM outbox_message WHERE $2 OR id >= $3" IN_ORDER
-/* PostgreSQL cannot walk an index in order for a list of ranges, so it gets one short walk for each. */
-#define IN_EACH_RANGE(columns)                                            \
-    "SELECT m.* FROM (VALUES $2) r (low, high), LATERAL (SELECT " columns \
-    " FROM outbox_message WHERE id BETWEEN r.low AND r.high" IN_ORDER ") m" IN_ORDER
+/* With the values in subqueries, PostgreSQL sees no gain in planning a query afresh for each. */
+#define POSTGRES_IN_ORDER " ORDER BY id LIMIT (SELECT $1)"
+#define POSTGRES_TOP "SELECT " PEEKED(OCTETS) " FROM outbox_message WHERE id >= (SELECT $3)" POSTGRES_IN_ORDER
+#define NUMBERS(n) "CAST((SELECT CAST(" n " AS BIGINT[])) AS BIGINT[])"
+/* It cannot walk an index in order for a list of ranges, so it gets one short walk for each. */
+#define IN_EACH_RANGE(columns)                            \
+    "SELECT m.* FROM unnest(" NUMBERS("$4") ", " NUMBERS( \
+        "$5") ") r (low, high), LATERAL (SELECT " columns \
+              " FROM outbox_message WHERE id BETWEEN r.low AND r.high" POSTGRES_IN_ORDER ") m" POSTGRES_IN_ORDER
 
-/* With the values in subqueries, PostgreSQL sees no gain in planning it afresh for each. */
-static const DbQuery PEEK_TOP = {
-    "SELECT " PEEKED(OCTETS) ABOVE,
-    .postgres = "SELECT " PEEKED(OCTETS) " FROM outbox_message WHERE id >= (SELECT $3) ORDER BY id LIMIT (SELECT $1)",
-    .sqlite = "SELECT " PEEKED(SQLITE_OCTETS) ABOVE, .recurs = true, .only_reads = true};
+static const DbQuery PEEK_TOP = {"SELECT " PEEKED(OCTETS) ABOVE, .postgres = POSTGRES_TOP,
+                                 .sqlite = "SELECT " PEEKED(SQLITE_OCTETS) ABOVE, .recurs = true, .only_reads = true};
 /* On PostgreSQL the top stands apart, so that its many rows need no sorting. */
-static const DbQuery PEEK_GAPS_AND_TOP = {
-    .postgres = "(" IN_EACH_RANGE(PEEKED(OCTETS)) ") UNION ALL (SELECT " PEEKED(OCTETS) ABOVE ")" IN_ORDER,
-    .mysql = "SELECT " PEEKED(OCTETS) IN_GAPS_OR_ABOVE,
-    .sqlite = "SELECT " PEEKED(SQLITE_OCTETS) IN_GAPS_OR_ABOVE,
-    .only_reads = true};
+static const DbQuery PEEK_GAPS_AND_TOP = {.postgres = "(" IN_EACH_RANGE(PEEKED(OCTETS)) ") UNION ALL (" POSTGRES_TOP
+                                                                                        ")" POSTGRES_IN_ORDER,
+                                          .mysql = "SELECT " PEEKED(OCTETS) IN_GAPS_OR_ABOVE,
+                                          .sqlite = "SELECT " PEEKED(SQLITE_OCTETS) IN_GAPS_OR_ABOVE,
+                                          .recurs = true,
+                                          .only_reads = true};
 static const DbQuery IDS = {"SELECT id FROM outbox_message WHERE $2" IN_ORDER, .postgres = IN_EACH_RANGE("id"),
                             .read_uncommitted = true};
-
-/* An INSERT takes this lock before it draws its id, and keeps it to the end of its transaction. */
-static const DbQuery WRITERS = {
-    .postgres = "SELECT virtualtransaction FROM pg_locks WHERE locktype = 'relation' AND mode = 'RowExclusiveLock'"
-                " AND relation = 'outbox_message'::regclass AND (pid IS NULL OR $1 = 0)"
-                " AND database = (SELECT oid FROM pg_database WHERE datname = current_database())",
-    .may_scan = true};
 
 #define COPY(OF, names, from)                                                   \
     "INSERT INTO outbox_log (seq, " MESSAGE_COLUMNS                             \
@@ -54,11 +51,10 @@ static const DbQuery WRITERS = {
 #define POSTGRES_MOVE                                                           \
     "WITH moved AS (DELETE FROM outbox_message WHERE id $2 RETURNING *) " COPY( \
         OCTETS, NAMES, "moved") " WHERE " DB_HAS_ROWS("moved", "$5 - $4 + 1", ROWS_LEFT)
-/* For ids without a gap, where the fragments need no numbers of their own. */
-static const DbQuery MOVE_RUN = {.postgres = POSTGRES_MOVE, .recurs = true, .may_defer = true};
 static const DbQuery MOVE = {.postgres = POSTGRES_MOVE,
                              .mysql = COPY(OCTETS, NAMES, "outbox_message WHERE id $2"),
                              .sqlite = COPY(SQLITE_OCTETS, SQLITE_NAMES, "outbox_message WHERE id $2"),
+                             .recurs = true,
                              .may_defer = true};
 /* MySQL answers a list or a range of ids by reading beyond it, and would wait there for a producer's open row. */
 static const DbQuery DELETE_COPIED = {
@@ -66,46 +62,40 @@ static const DbQuery DELETE_COPIED = {
              " WHERE l.seq BETWEEN $4 AND $5",
     .sqlite = "DELETE FROM outbox_message WHERE id $2"};
 
-/* Free with g_free. */
-static char *write_ranges(const Db *db, const IdRange *ranges, size_t count)
+/* The ranges are a condition in $2, or for PostgreSQL, arrays of their ends in $4 and $5. */
+static DbRows *run_on_ranges(Db *db, const DbQuery *query, const IdRange *ranges, size_t count, size_t max_rows,
+                             int64_t top, GError **error)
 {
-    bool as_values = db_traits(db)->dialect == DB_POSTGRES;
-    GString *sql = g_string_new(NULL);
-    for (size_t i = 0; i < count; i++) {
-        g_string_append(sql, i == 0 ? "" : as_values ? ", " : " OR ");
-        g_string_append_printf(sql, as_values ? "(%" PRId64 ", %" PRId64 ")" : "id BETWEEN %" PRId64 " AND %" PRId64,
-                               ranges[i].first, ranges[i].last);
+    g_autoptr(GString) condition = g_string_new(NULL);
+    g_autoptr(GString) firsts = db_array_new(DB_ARG_INT, count);
+    g_autoptr(GString) lasts = db_array_new(DB_ARG_INT, count);
+    for (const IdRange *range = ranges; range < ranges + count; range++) {
+        if (db_traits(db)->dialect == DB_POSTGRES) {
+            db_array_add(firsts, db_int(range->first));
+            db_array_add(lasts, db_int(range->last));
+        } else {
+            g_string_append_printf(condition, "%sid BETWEEN %" PRId64 " AND %" PRId64, range > ranges ? " OR " : "",
+                                   range->first, range->last);
+        }
     }
-    return g_string_free(sql, false);
+    return db_run(
+        db, query,
+        DB_ARGS(db_int((int64_t)max_rows), db_sql(condition->str), db_int(top), db_array(firsts), db_array(lasts)),
+        error);
 }
 
 DbRows *intake_peek(Db *db, const IdRange *ranges, size_t range_count, size_t max_rows, GError **error)
 {
     size_t gap_count = range_count - 1;
     g_assert(ranges[gap_count].last == INT64_MAX);
-    g_autofree char *gaps = write_ranges(db, ranges, gap_count);
-    return db_run(db, gap_count == 0 ? &PEEK_TOP : &PEEK_GAPS_AND_TOP,
-                  DB_ARGS(db_int((int64_t)max_rows), db_sql(gaps), db_int(ranges[gap_count].first)), error);
+    return run_on_ranges(db, gap_count == 0 ? &PEEK_TOP : &PEEK_GAPS_AND_TOP, ranges, gap_count, max_rows,
+                         ranges[gap_count].first, error);
 }
 
 GArray *intake_ids(Db *db, const IdRange *ranges, size_t range_count, size_t max_rows, GError **error)
 {
-    g_autofree char *these = write_ranges(db, ranges, range_count);
-    g_autoptr(DbRows) rows = db_run(db, &IDS, DB_ARGS(db_int((int64_t)max_rows), db_sql(these)), error);
+    g_autoptr(DbRows) rows = run_on_ranges(db, &IDS, ranges, range_count, max_rows, 0, error);
     return rows != NULL ? numbers_of_column(rows, 0) : NULL;
-}
-
-char **intake_hidden_writers(Db *db, bool prepared_only, GError **error)
-{
-    g_autoptr(GStrvBuilder) names = g_strv_builder_new();
-    if (db_traits(db)->dialect == DB_POSTGRES) {
-        g_autoptr(DbRows) rows = db_run(db, &WRITERS, DB_ARGS(db_int(prepared_only)), error);
-        if (rows == NULL)
-            return NULL;
-        for (size_t row = 0; row < db_rows_count(rows); row++)
-            g_strv_builder_add(names, db_rows_text(rows, row, 0));
-    }
-    return g_strv_builder_end(names);
 }
 
 /* The step from each id to the next, which a server may be set to make more than 1. 0 if there is no one step. */
@@ -142,21 +132,31 @@ static void write_numbering(GString *sql, const int64_t *ids, size_t count,
     g_string_append(sql, " END");
 }
 
-bool intake_move(Db *db, const GArray *ids, int64_t head, int64_t logged_at_us, GError **error)
+/* Its two texts have no numbers in them, so that both stay prepared. width_bucket finds an id's place by bisection. */
+static bool move_on_postgres(Db *db, const GArray *ids, int64_t head, int64_t logged_at_us, GError **error)
 {
     int64_t first = numbers_at(ids, 0);
     int64_t last = numbers_at(ids, ids->len - 1);
-    if (db_traits(db)->dialect == DB_POSTGRES && (uint64_t)last - (uint64_t)first == ids->len - 1) {
-        const DbArg *run = DB_ARGS(db_sql("id - $6 + $4"), db_sql("BETWEEN $6 AND $7"), db_int(logged_at_us),
-                                   db_int(head + 1), db_int(head + ids->len), db_int(first), db_int(last));
-        return db_change_exactly(db, &MOVE_RUN, run, ids->len, ROWS_LEFT, error);
-    }
+    bool is_run = (uint64_t)last - (uint64_t)first == ids->len - 1;
+    g_autoptr(GString) list = db_array_new(DB_ARG_INT, ids->len);
+    for (guint i = 0; !is_run && i < ids->len; i++)
+        db_array_add(list, db_int(numbers_at(ids, i)));
+    const DbArg *args =
+        DB_ARGS(db_sql(is_run ? "id - $6 + $4" : "width_bucket(id, " NUMBERS("$8") ") - 1 + $4"),
+                db_sql(is_run ? "BETWEEN $6 AND $7" : "= ANY (" NUMBERS("$8") ")"), db_int(logged_at_us),
+                db_int(head + 1), db_int(head + ids->len), db_int(first), db_int(last), db_array(list));
+    return db_change_exactly(db, &MOVE, args, ids->len, ROWS_LEFT, error);
+}
+
+bool intake_move(Db *db, const GArray *ids, int64_t head, int64_t logged_at_us, GError **error)
+{
+    if (db_traits(db)->dialect == DB_POSTGRES)
+        return move_on_postgres(db, ids, head, logged_at_us, error);
     g_autoptr(GString) numbering = g_string_new(NULL);
     write_numbering(numbering, (const int64_t *)(void *)ids->data, ids->len, head + 1);
     g_autofree char *these = numbers_condition(ids);
     const DbArg *args =
         DB_ARGS(db_sql(numbering->str), db_sql(these), db_int(logged_at_us), db_int(head + 1), db_int(head + ids->len));
     return db_change_exactly(db, &MOVE, args, ids->len, ROWS_LEFT, error) &&
-           (db_traits(db)->dialect == DB_POSTGRES ||
-            db_change_exactly(db, &DELETE_COPIED, args, ids->len, ROWS_LEFT, error));
+           db_change_exactly(db, &DELETE_COPIED, args, ids->len, ROWS_LEFT, error);
 }

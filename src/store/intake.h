@@ -20,11 +20,5 @@ DbRows *intake_peek(Db *db, const IdRange *ranges, size_t range_count, size_t ma
 /* In a transaction: moves exactly these rows to the log, after head. OUTBOX_ERROR_STALE if one is gone. */
 bool intake_move(Db *db, const GArray *ids, int64_t head, int64_t logged_at_us, GError **error);
 
-/*
- * The names of the open transactions that may have written rows which intake_ids cannot see; with prepared_only, just
- * those that are prepared, since preparing changes a transaction's name. Free with g_strfreev.
- */
-char **intake_hidden_writers(Db *db, bool prepared_only, GError **error);
-
 /* The first ids in the ranges, ascending; where the database can show them, uncommitted ones too. */
 GArray *intake_ids(Db *db, const IdRange *ranges, size_t range_count, size_t max_rows, GError **error);

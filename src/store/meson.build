@@ -42,6 +42,7 @@ store_dep = declare_dependency(
     'topics.c',
     'trace.c',
     'transactions.c',
+  'writers.c',
     sql_files_header,
     include_directories: include_directories('../..'),
     dependencies: [config_dep, db_dep]),

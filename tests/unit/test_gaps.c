@@ -87,6 +87,29 @@ static void every_open_id_stays_covered(void)
     gaps_clear(&gaps);
 }
 
+static void opening_from_an_id_covers_all_above_it_and_keeps_the_rest(void)
+{
+    Gaps gaps = {0};
+    gaps_reset(&gaps);
+    int64_t moved[IDS];
+    size_t count = 0;
+    for (int id = 0; id < IDS; id++) {
+        if (!one_in(20))
+            moved[count++] = id;
+    }
+    gaps_fill(&gaps, moved, count);
+    gaps_close(&gaps, between(0, IDS / 2), NULL, 0);
+    bool before[IDS];
+    bool after[IDS];
+    read_coverage(&gaps, before);
+    int from = between(0, IDS - 1);
+    gaps_open_from(&gaps, from);
+    read_coverage(&gaps, after);
+    for (int id = 0; id < IDS; id++)
+        g_assert_cmpint(after[id], ==, id >= from || before[id]);
+    gaps_clear(&gaps);
+}
+
 static void an_id_that_comes_again_is_reported(void)
 {
     Gaps gaps = {0};
@@ -102,6 +125,7 @@ int main(int argc, char **argv)
 {
     g_test_init(&argc, &argv, NULL);
     property_add("/gaps/every-open-id-stays-covered", every_open_id_stays_covered);
+    property_add("/gaps/opening-from-an-id", opening_from_an_id_covers_all_above_it_and_keeps_the_rest);
     property_add("/gaps/an-id-that-comes-again-is-reported", an_id_that_comes_again_is_reported);
     return g_test_run();
 }
