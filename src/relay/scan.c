@@ -1,6 +1,6 @@
 #include "relay/scan.h"
 
-#include "store/columns.h"
+#include "store/numbers.h"
 #include "store/intake.h"
 #include "store/writers.h"
 

@@ -1,7 +1,7 @@
 #include "store/writers.h"
 
 #include "db/array.h"
-#include "store/columns.h"
+#include "store/numbers.h"
 
 /*
  * An INSERT takes the table's lock before it draws its id, and keeps it to the end of its transaction. A transaction
