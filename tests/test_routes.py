@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support import ENGINES, HANG
+from tests.support import ENGINES, HANG, wait_until
 from tests.support.scenarios import QUICK_RETRY
 
 FILTERS = {
@@ -52,6 +52,35 @@ def test_hanging_route_delays_no_other(database, receiver, start_relay):
     receiver.wait_for(database.enqueue_many(300, keys=100), "/steady")
     database.wait_for_status(300, route="steady", status="SUCCESS")
     assert {row.status for row in database.status(route="hanging")} == {"INIT"}
+
+
+@pytest.mark.engines("postgres")
+def test_routes_save_their_positions_in_one_commit(database, start_relay):
+    start_relay({"a": {}, "b": {}, "c": {}})
+
+    def shared():
+        database.enqueue()
+        database.wait_for_status(3 * len(database.messages), status="SUCCESS")
+        return database.value("SELECT COUNT(DISTINCT xmin::text) FROM outbox_lease WHERE route_id > 0") == 1
+
+    wait_until(shared, "a shared commit")
+
+
+@pytest.mark.engines("postgres", "mysql")
+def test_locked_route_keeps_no_other_from_saving_its_position(database, receiver, start_relay):
+    """G6"""
+    start_relay({"a": {}, "b": {}, "locked": {}})
+    database.enqueue()
+    database.wait_for_status(3, status="SUCCESS")
+    locked = database.value("SELECT route_id FROM outbox_route WHERE name = 'locked'")
+    with database.begin() as holder:
+        holder.query(f"SELECT 1 FROM outbox_lease WHERE route_id = {locked} AND shard = 0 FOR UPDATE")
+        for count in (2, 3, 4):
+            database.enqueue()
+            for route in "ab":
+                database.wait_for_status(count, route=route, status="SUCCESS")
+        assert len(database.status(route="locked", status="SUCCESS")) == 1
+    database.wait_for_status(12, status="SUCCESS")
 
 
 def test_message_that_no_route_matches_is_a_dead_letter(database, receiver, start_relay):

@@ -37,6 +37,7 @@ static const Phrase PHRASES[] = {
         "(CAST((julianday('now') - 2440587.5) * 86400000 + 0.5 AS INTEGER) * 1000)",
     },
     {"for_update", " FOR UPDATE", " FOR UPDATE", ""},
+    {"for_update_if_free", " FOR UPDATE SKIP LOCKED", " FOR UPDATE SKIP LOCKED", ""},
     /* Keeps the left table outermost, except on PostgreSQL. */
     {"join", "JOIN", "STRAIGHT_JOIN", "CROSS JOIN"},
     /* A btree entry is bounded, and a key that is too long must not break the insert into the log. */

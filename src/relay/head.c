@@ -1,5 +1,6 @@
 #include "relay/head.h"
 
+#include "core/error.h"
 #include "relay/batch_size.h"
 #include "relay/log_cache.h"
 #include "relay/sequencer.h"
@@ -92,10 +93,18 @@ static bool run(Job *job, Db *db, GError **error)
     /* New routes are first looked over by the control thread, which registers ours again if they are missing. */
     if (work->lease.owner_id == 0 || work->refresh)
         return true;
-    if (work->sequencer == NULL)
+    bool is_new = work->sequencer == NULL;
+    if (is_new)
         work->sequencer = sequencer_new(&work->lease, work->installation, work->catalog, work->max_rows);
-    return sequencer_step(work->sequencer, db, &work->head_seq, &work->more,
-                          work->wants_entries ? &work->entries : NULL, error);
+    int64_t head_before = work->head_seq;
+    if (!sequencer_step(work->sequencer, db, &work->head_seq, &work->more, work->wants_entries ? &work->entries : NULL,
+                        error))
+        return false;
+    /* A move whose outcome was unknown may have taken the rows since the head was read, and nothing else would tell. */
+    LeaseRow row = {.position = work->head_seq};
+    if (is_new && work->head_seq == head_before && !lease_read(db, LEASE_SEQUENCER, 0, &row, error))
+        return false;
+    return row.position == work->head_seq || outbox_fail(error, OUTBOX_ERROR_STALE, "the head has moved");
 }
 
 static bool lacks_our_routes(const Source *source)

@@ -2,8 +2,8 @@
 
 #include "core/error.h"
 #include "relay/head.h"
+#include "relay/joint_save.h"
 #include "relay/keeper.h"
-#include "store/checkpoint.h"
 
 #define CHECKPOINT_US (80 * MILLISECOND)
 #define SKIPPED_CHECKPOINT_US SECOND /* when the position only passed other routes' messages */
@@ -22,7 +22,6 @@ struct ShardSync {
     bool pass_dead;
     ShardState loaded;
     Checkpoint checkpoint;
-    bool written;
     DueRequest due_request; /* none if max_rows is 0 */
     bool due_is_wanted;     /* even if the checkpoint made nothing due */
     GArray *due;
@@ -55,7 +54,7 @@ static void checkpoint_clear(Checkpoint *checkpoint)
     g_clear_pointer(&checkpoint->changes, g_array_unref);
     g_clear_pointer(&checkpoint->emptied_keys, g_array_unref);
     g_clear_pointer(&checkpoint->throttled_by, g_free);
-    checkpoint->made_due = false;
+    checkpoint->made_due = checkpoint->written = false;
 }
 
 static bool run_load(Job *job, Db *db, GError **error)
@@ -67,7 +66,7 @@ static bool run_load(Job *job, Db *db, GError **error)
 static bool run_sync(Job *job, Db *db, GError **error)
 {
     ShardSync *sync = (ShardSync *)job;
-    if (sync->checkpoint.changes != NULL && !(sync->written = checkpoint_write(db, &sync->checkpoint, error)))
+    if (sync->checkpoint.changes != NULL && !checkpoint_write(db, &sync->checkpoint, error))
         return false;
     if (sync->due_request.max_rows > 0 && (sync->due_is_wanted || sync->checkpoint.made_due) &&
         (sync->due = due_read(db, &sync->due_request, &sync->due_next_us, error)) == NULL)
@@ -101,7 +100,7 @@ static void adopt_checkpoint(ShardSync *sync)
 {
     Checkpoint *checkpoint = &sync->checkpoint;
     sync->version++;
-    sync->version_since_us = context_now(sync->job.source->context);
+    sync->version_since_us = context_now(sync->shard->source->context);
     sync->saving_since_us = 0;
     window_release_keys(sync->shard->window, checkpoint->emptied_keys);
     for (guint i = 0; sync->due == NULL && i < checkpoint->changes->len; i++) {
@@ -117,7 +116,7 @@ static void adopt_checkpoint(ShardSync *sync)
 static void adopt_results(ShardSync *sync)
 {
     Shard *shard = sync->shard;
-    if (sync->written)
+    if (sync->checkpoint.written)
         adopt_checkpoint(sync);
     if (sync->due != NULL) {
         size_t moving_keys = 0;
@@ -216,7 +215,6 @@ static void start_sync(ShardSync *sync)
     Shard *shard = sync->shard;
     if (!is_saving(sync) && sync->changed_at_us != 0)
         take_checkpoint(sync);
-    sync->written = false;
     sync->recorded_after = needs_recorded(shard) ? shard->cursor.seq : NEVER;
     sync->due_request = (DueRequest){
         .installation = shard->source->installation,
@@ -247,6 +245,37 @@ static int64_t checkpoint_delay(const ShardSync *sync)
         return URGENT_US;
     bool only_skipped = window->noted->len == 0 && shard->requests == sync->saved_requests;
     return only_skipped && !shard->source->context->drain ? SKIPPED_CHECKPOINT_US : CHECKPOINT_US;
+}
+
+bool shard_sync_may_share(const ShardSync *sync)
+{
+    const Shard *shard = sync->shard;
+    if (sync->running || is_saving(sync) || sync->changed_at_us == 0 || shard->leaving)
+        return false;
+    return shard->window->noted->len == 0 && !sync->saved_throttled && !throttle_is_on(&shard->route->throttle) &&
+           sync->changed_at_us + checkpoint_delay(sync) <= context_now(shard->source->context) + CHECKPOINT_US;
+}
+
+Checkpoint *shard_sync_lend(ShardSync *sync)
+{
+    take_checkpoint(sync);
+    sync->running = true;
+    return &sync->checkpoint;
+}
+
+void shard_sync_take_back(ShardSync *sync)
+{
+    sync->running = false;
+    if (sync->shard->dropped)
+        return;
+    if (sync->checkpoint.written)
+        adopt_checkpoint(sync);
+    shard_wake(sync->shard);
+}
+
+static bool has_to_read(const ShardSync *sync)
+{
+    return needs_recorded(sync->shard) || sync->next_due_us <= source_now(sync->shard->source);
 }
 
 static int64_t next_job_at(ShardSync *sync, int64_t now_us)
@@ -280,11 +309,11 @@ bool shard_sync_advance(ShardSync *sync)
         timer_set(&shard->timer, at_us);
         return !is_saving(sync) && sync->changed_at_us == 0;
     }
-    if (shard->window != NULL) {
-        start_sync(sync);
-    } else {
+    if (shard->window == NULL) {
         sync->pass_dead = shard->route->config->on_dead == ON_DEAD_CONTINUE;
         submit(sync, run_load);
+    } else if (has_to_read(sync) || !shard_sync_may_share(sync) || !joint_save_start(shard)) {
+        start_sync(sync);
     }
     return false;
 }

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "relay/shard.h"
+#include "store/checkpoint.h"
 
 typedef struct ShardSync ShardSync;
 
@@ -19,3 +20,10 @@ bool shard_sync_is_overdue(const ShardSync *sync);
 
 /* False if the row is older than a checkpoint that was committed before the job that read it was submitted. */
 bool shard_sync_observe(ShardSync *sync, const LeaseRow *row, int64_t submitted_at_us);
+
+/* For joint_save.h: whether a checkpoint is about due that would only move the position. */
+bool shard_sync_may_share(const ShardSync *sync);
+
+/* Takes that checkpoint, and does nothing more until it is taken back, written or not. */
+Checkpoint *shard_sync_lend(ShardSync *sync);
+void shard_sync_take_back(ShardSync *sync);

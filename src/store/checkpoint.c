@@ -114,9 +114,9 @@ static bool write_fenced(Db *db, void *data, GError **error)
 
 bool checkpoint_write(Db *db, Checkpoint *checkpoint, GError **error)
 {
-    bool written = db_transact(db, write_fenced, checkpoint, error);
+    checkpoint->written = db_transact(db, write_fenced, checkpoint, error);
     checkpoint->tried = true;
-    return written;
+    return checkpoint->written;
 }
 
 GArray *checkpoint_recorded_after(Db *db, int64_t route_id, int64_t after_seq, int64_t *complete_to, GError **error)

@@ -33,6 +33,7 @@ typedef struct {
     GArray *emptied_keys;
     bool made_due;
     bool tried;
+    bool written;
 } Checkpoint;
 
 /*

@@ -7,6 +7,7 @@
 
 static const DbQuery READ = {SELECT_LEASES THIS_LEASE, .recurs = true, .only_reads = true};
 static const DbQuery LOCK = {SELECT_LEASES THIS_LEASE "{for_update}", .recurs = true};
+static const DbQuery LOCK_FREE = {SELECT_LEASES " WHERE $1{for_update_if_free}"};
 static const DbQuery CLOCK = {"SELECT {now}"};
 static const DbQuery LIST = {SELECT_LEASES " ORDER BY route_id, shard"};
 static const DbQuery TAKE = {
@@ -95,9 +96,9 @@ bool lease_clock(Db *db, int64_t *now_us, GError **error)
     return rows != NULL;
 }
 
-GArray *lease_list(Db *db, GError **error)
+static GArray *read_many(Db *db, const DbQuery *query, const DbArg *args, GError **error)
 {
-    g_autoptr(DbRows) rows = db_run(db, &LIST, NULL, error);
+    g_autoptr(DbRows) rows = db_run(db, query, args, error);
     if (rows == NULL)
         return NULL;
     GArray *leases = g_array_new(false, false, sizeof(LeaseRow));
@@ -106,6 +107,16 @@ GArray *lease_list(Db *db, GError **error)
         g_array_append_val(leases, row);
     }
     return leases;
+}
+
+GArray *lease_list(Db *db, GError **error)
+{
+    return read_many(db, &LIST, NULL, error);
+}
+
+GArray *lease_lock_free(Db *db, const char *condition, GError **error)
+{
+    return read_many(db, &LOCK_FREE, DB_ARGS(db_sql(condition)), error);
 }
 
 static int64_t change_owner(Db *db, const DbQuery *query, const Lease *lease, int64_t new_owner_id, GError **error)

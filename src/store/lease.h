@@ -45,6 +45,9 @@ bool lease_fence(Db *db, const Lease *lease, LeaseRow *row, GError **error);
  */
 bool lease_advance(Db *db, const LeaseRow *expected, int64_t position, GError **error);
 
+/* Locks and returns, as LeaseRow, the rows that meet the condition and that nobody else has locked. */
+GArray *lease_lock_free(Db *db, const char *condition, GError **error);
+
 /* Without a lock. */
 bool lease_read(Db *db, int64_t route_id, int64_t shard, LeaseRow *row, GError **error);
 

@@ -18,6 +18,7 @@ enum {
 #define RANGE_FROM(table) "SELECT " MESSAGE_SELECT("size <= $3 $4") " FROM " table " WHERE seq BETWEEN $1 AND $2"
 
 static const DbQuery ANCHOR[PLACES] = {{ANCHOR_FROM("outbox_log"), .recurs = true}, {ANCHOR_FROM("outbox_archive")}};
+static const DbQuery ANCHORS = {"SELECT seq, id, logged_at FROM outbox_log WHERE seq $1"};
 static const DbQuery RANGE[PLACES] = {{RANGE_FROM("outbox_log"), .recurs = true, .only_reads = true},
                                       {RANGE_FROM("outbox_archive")}};
 
@@ -42,6 +43,20 @@ bool log_anchor_read(Db *db, int64_t seq, LogAnchor *anchor, GError **error)
             *anchor = (LogAnchor){seq, db_rows_int(rows, 0, 0), db_rows_int(rows, 0, 1)};
     }
     return true;
+}
+
+GArray *log_anchors_read(Db *db, const GArray *seqs, GError **error)
+{
+    g_autofree char *these = numbers_condition(seqs);
+    g_autoptr(DbRows) rows = db_run(db, &ANCHORS, DB_ARGS(db_sql(these)), error);
+    if (rows == NULL)
+        return NULL;
+    GArray *anchors = g_array_new(false, false, sizeof(LogAnchor));
+    for (size_t row = 0; row < db_rows_count(rows); row++) {
+        LogAnchor anchor = {db_rows_int(rows, row, 0), db_rows_int(rows, row, 1), db_rows_int(rows, row, 2)};
+        g_array_append_val(anchors, anchor);
+    }
+    return anchors;
 }
 
 typedef struct {

@@ -14,6 +14,9 @@ LogAnchor log_anchor_of(const Message *message);
 bool log_anchor_equal(LogAnchor a, LogAnchor b);
 bool log_anchor_read(Db *db, int64_t seq, LogAnchor *anchor, GError **error);
 
+/* The LogAnchor of each of these distinct, ascending seqs that is still in the log. */
+GArray *log_anchors_read(Db *db, const GArray *seqs, GError **error);
+
 typedef struct {
     LogAnchor before;
     GPtrArray *messages; /* Message; consecutive, and at least one */
