@@ -31,6 +31,8 @@ class Halves:
     reserves: float = 0  # A second.
     database_cpu_us: float = 0  # For each message.
     peak_mb: float = 0
+    relay_cpu_us: float = 0
+    harness_cpu_us: float = 0  # Of wrk and nginx.
 
     def __format__(self, _: str) -> str:
         return f"{self.rate:,.0f}/s, database {self.database_cpu_us:.0f} µs each"
@@ -71,11 +73,16 @@ def by_outboxd(bench: Bench, undecided: int = 0) -> Halves:
         relay = trial.outboxd.start()
         body = json.dumps({"topic": workload.TOPIC, "payload": workload.payload(0), "check": "orders"})
         seconds = round(bench.seconds(SECONDS))
-        cpu_before = meters.server_cpu_seconds(server)
+
+        def cpu_seconds() -> tuple[float, float, float]:
+            harness = meters.cpu_seconds(nginx.pid) + meters.ended_children_cpu_seconds()
+            return meters.server_cpu_seconds(server), meters.cpu_seconds(relay.pid), harness
+
+        cpu_before = cpu_seconds()
         output = subprocess.check_output(
             ["wrk", "-t1", f"-c{CLIENTS}", f"-d{seconds}", "-s", SCRIPT, api.url, "--", api.token, body], text=True
         )
-        cpu_seconds = meters.server_cpu_seconds(server) - cpu_before
+        spent = [after - before for after, before in zip(cpu_seconds(), cpu_before, strict=True)]
         if "Non-2xx" in output or "Socket errors" in output:
             raise AssertionError(f"some calls failed:\n{output}")
         api.post("/v1/half/last/cancel")  # Calls that wrk left open are committed no later than this one.
@@ -83,11 +90,9 @@ def by_outboxd(bench: Bench, undecided: int = 0) -> Halves:
         reserved = database.count("outbox_half") - 1 - undecided
         if undecided and database.count("outbox_half WHERE checks > 0") == 0:
             raise AssertionError("no undecided message was checked")
-        result = Halves(
-            rate(deliveries(nginx, confirmed)),
-            reserved / seconds,
-            cpu_seconds * 1e6 / confirmed,
-            meters.peak_resident_mb(relay.pid),
-        )
+        database_us, relay_us, harness_us = (each * 1e6 / confirmed for each in spent)
+        delivered = rate(deliveries(nginx, confirmed))
+        peak_mb = meters.peak_resident_mb(relay.pid)
+        result = Halves(delivered, reserved / seconds, database_us, peak_mb, relay_us, harness_us)
         trial.outboxd.finish()
         return result

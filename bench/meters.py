@@ -26,6 +26,10 @@ def cpu_seconds(pid: int) -> float:
     return _cpu_ticks(pid)[0] / TICKS_PER_SECOND
 
 
+def ended_children_cpu_seconds() -> float:
+    return _cpu_ticks(os.getpid())[1] / TICKS_PER_SECOND
+
+
 def cpu_percent(pid: int, seconds: float) -> float:
     """Of one core, over the seconds to come."""
     before = cpu_seconds(pid)

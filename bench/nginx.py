@@ -103,6 +103,7 @@ class Nginx:
         self._unread = bytearray()
         self._errors = directory / "errors.log"
         self._process = spawn(["/usr/sbin/nginx", "-e", "stderr", "-p", directory, "-c", config], self._errors)
+        self.pid = self._process.pid
         wait_until(self._listens, "nginx to start")
         _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
         resource.prlimit(self._process.pid, resource.RLIMIT_NOFILE, (most_files, most_files))

@@ -20,7 +20,13 @@ def measure(bench: Bench) -> Iterator[Figure]:
             "burdened": partial(by_outboxd, bench, undecided),
         }
     )
-    yield (ours := Figure("reserved, confirmed and delivered", [run.rate for run in runs["fresh"]], "/s"))
+    fresh = runs["fresh"]
+    costs = [
+        Figure("outboxd CPU", [run.relay_cpu_us for run in fresh], "µs"),
+        Figure("database CPU", [run.database_cpu_us for run in fresh], "µs"),
+        Figure("wrk and nginx CPU", [run.harness_cpu_us for run in fresh], "µs"),
+    ]
+    yield (ours := Figure("reserved, confirmed and delivered", [run.rate for run in fresh], "/s", details=costs))
     for name in BASELINES:
         yield (theirs := Figure(f"an insert and an update, {name}", [run.rate for run in runs[name]], "/s"))
         yield Figure(f"against {name}", [ours.value / theirs.value], "x", ("at least", 2))

@@ -5,7 +5,8 @@
 #include "db/array.h"
 #include "store/columns.h"
 
-#define STEP_MAX 65535 /* MySQL's limit; far from an overflow */
+#define STEP_MAX 65535            /* MySQL's limit; far from an overflow */
+#define ONE_WRITE_BYTES (2 * KIB) /* libpq writes at 8 KiB, and the statements need their part */
 
 #define OCTETS(column) "COALESCE(octet_length(" column "), 0)"
 #define SQLITE_OCTETS(column) "COALESCE(length(CAST(" column " AS BLOB)), 0)"
@@ -56,6 +57,7 @@ static const DbQuery MOVE = {.postgres = POSTGRES_MOVE,
                              .sqlite = COPY(SQLITE_OCTETS, SQLITE_NAMES, "outbox_message WHERE id $2"),
                              .recurs = true,
                              .may_defer = true};
+static const DbQuery ROUND_TRIP = {"SELECT 1", .recurs = true};
 /* MySQL answers a list or a range of ids by reading beyond it, and would wait there for a producer's open row. */
 static const DbQuery DELETE_COPIED = {
     .mysql = "DELETE m FROM outbox_log l STRAIGHT_JOIN outbox_message m FORCE INDEX (PRIMARY) ON m.id = l.id"
@@ -141,6 +143,12 @@ static bool move_on_postgres(Db *db, const GArray *ids, int64_t head, int64_t lo
     g_autoptr(GString) list = db_array_new(DB_ARG_INT, ids->len);
     for (guint i = 0; !is_run && i < ids->len; i++)
         db_array_add(list, db_int(numbers_at(ids, i)));
+    /*
+     * A long list leaves in several writes. Were we to freeze between them, the server would hold the lease's lock with
+     * no limit, since it times only the idling after a whole round trip.
+     */
+    if (list->len > ONE_WRITE_BYTES && db_change(db, &ROUND_TRIP, NULL, error) < 0)
+        return false;
     const DbArg *args =
         DB_ARGS(db_sql(is_run ? "id - $6 + $4" : "width_bucket(id, " NUMBERS("$8") ") - 1 + $4"),
                 db_sql(is_run ? "BETWEEN $6 AND $7" : "= ANY (" NUMBERS("$8") ")"), db_int(logged_at_us),
