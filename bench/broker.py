@@ -10,7 +10,7 @@ from tests.support import Database
 from tests.support.waiting import TIMEOUT_SECONDS
 
 from . import meters, workload
-from .drain import ROUTE
+from .drain import ROUTE, Drain
 from .figures import Figure, share
 from .trial import Bench, Trial
 
@@ -49,13 +49,13 @@ def against_client(bench: Bench, new_destination: NewDestination, count: int) ->
     def by_client() -> Run:
         with new_destination() as destination:
             run = Run(destination.publish_with_client(count))
-            _check_stored(destination, count)
+            check_stored(destination.stored(), count)
             return run
 
     def by_outboxd() -> Run:
         with new_destination() as destination:
-            run = _drain(bench, destination.sink, count, _delivered)
-            _check_stored(destination, count)
+            run = _drain(bench, destination.sink, count, delivered)
+            check_stored(destination.stored(), count)
             return run
 
     def by_sequencer() -> Run:
@@ -71,23 +71,36 @@ def against_client(bench: Bench, new_destination: NewDestination, count: int) ->
 
 
 def _drain(bench: Bench, route: Mapping[str, Any], count: int, progress: Callable[[Database], int]) -> Run:
-    """Timed from the first batch in the log until `progress` shows all."""
     with Trial(bench) as trial:
         database = trial.fresh_database()
         trial.write_routes(database, {ROUTE: route})
         workload.enqueue(database, count, keys=workload.KEYS)
-        workload.settle(database)
-        relay = trial.outboxd.spawn("run")
-        started = _time_of(lambda: workload.head(database), 1)
-        ended = _time_of(lambda: progress(database), count)
-        run = Run(count / (ended - started), meters.peak_resident_mb(relay.pid))
-        trial.outboxd.finish()
-        return run
+        drain = drain_by_progress(bench, trial, database, count, progress)
+        return Run(drain.rate, drain.peak_mb)
 
 
-def _delivered(database: Database) -> int:
+def delivered(database: Database) -> int:
     """A position also passes messages that failed or are slow, and leaves rows for them."""
     return workload.position(database) - database.count("outbox_retry")
+
+
+def drain_by_progress(
+    bench: Bench, trial: Trial, database: Database, count: int, progress: Callable[[Database], int]
+) -> Drain:
+    """Runs the trial's relay on a backlog. Timed from the first batch in the log until `progress` shows all."""
+    workload.settle(database)
+    cpu_before = bench.database_cpu_seconds(database.engine.name)
+    relay = trial.outboxd.spawn("run")
+    started = _time_of(lambda: workload.head(database), 1)
+    ended = _time_of(lambda: progress(database), count)
+    drain = Drain(
+        rate=count / (ended - started),
+        database_cpu_us=(bench.database_cpu_seconds(database.engine.name) - cpu_before) * 1e6 / count,
+        peak_mb=meters.peak_resident_mb(relay.pid),
+        worker_cpu_us=meters.cpu_seconds(relay.pid) * 1e6 / count,
+    )
+    trial.outboxd.finish()
+    return drain
 
 
 def _time_of(read: Callable[[], int], wanted: int) -> float:
@@ -102,6 +115,6 @@ def _time_of(read: Callable[[], int], wanted: int) -> float:
     return time.monotonic()
 
 
-def _check_stored(destination: Destination, count: int) -> None:
-    if (stored := destination.stored()) != count:
-        raise AssertionError(f"the broker has {stored:,} messages, not {count:,}")
+def check_stored(stored: int, count: int) -> None:
+    if stored != count:
+        raise AssertionError(f"{stored:,} messages are stored, not {count:,}")

@@ -5,28 +5,19 @@ import signal
 import time
 from collections.abc import Callable, Iterator
 from contextlib import closing
-from dataclasses import dataclass
 from functools import partial
 
 from tests.brokers.kafka import Kafka
 from tests.support import Database, wait_until
 
 from .. import debezium, meters, workload
+from ..broker import Run
 from ..figures import Figure, share
 from ..trial import Bench, Trial
 
 TRANSACTION_ROWS = 10_000  # One huge transaction would make logical decoding spill to disk.
 BROKER_JVM = ["java", "-Xmx1g", "-XX:+UseParallelGC"]
 POLL_SECONDS = 0.5
-
-
-@dataclass(frozen=True)
-class Run:
-    rate: float
-    peak_mb: float
-
-    def __format__(self, _: str) -> str:
-        return f"{self.rate:,.0f}/s, {self.peak_mb:.0f} MB"
 
 
 def measure(bench: Bench) -> Iterator[Figure]:

@@ -1,6 +1,5 @@
 """Short runs to the sql, Kafka, RabbitMQ and RocketMQ sinks, with small and large payloads and one hot key."""
 
-import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
@@ -10,9 +9,9 @@ from typing import Any
 from tests.brokers.kafka import Kafka
 from tests.brokers.rabbitmq import RabbitMQ
 from tests.brokers.rocketmq import RocketMQ
-from tests.support import wait_until
 
-from .. import meters, workload
+from .. import workload
+from ..broker import check_stored, delivered, drain_by_progress
 from ..case import Case
 from ..drain import Drain, cost_figure
 from ..figures import Figure
@@ -59,7 +58,6 @@ def _cells(bench: Bench, sink: str, engine: str, new_target: NewTarget) -> Itera
 
 
 def _drain(bench: Bench, engine: str, new_target: NewTarget, case: Case) -> Drain:
-    """Timed from the first batch in the log until the last delivery is recorded."""
     case = case.resized(bench.size(case.count))
     with Trial(bench) as trial:
         database, target = trial.fresh_database(engine), new_target(trial)
@@ -68,22 +66,8 @@ def _drain(bench: Bench, engine: str, new_target: NewTarget, case: Case) -> Drai
             {"databases": databases, "routes": {workload.ROUTE: {"from": "main", **target.sink}}}
         )
         case.enqueue(database, case.count)
-        workload.settle(database)
-        cpu_before = bench.database_cpu_seconds(engine)
-        relay = trial.outboxd.spawn("run")
-        wait_until(lambda: workload.head(database), "the first messages to be read")
-        started = time.monotonic()
-        workload.wait_for_position(database, case.count)
-        wait_until(lambda: database.count("outbox_retry") == 0, "the slow messages")
-        drain = Drain(
-            rate=case.count / (time.monotonic() - started),
-            database_cpu_us=(bench.database_cpu_seconds(engine) - cpu_before) * 1e6 / case.count,
-            peak_mb=meters.peak_resident_mb(relay.pid),
-            worker_cpu_us=meters.cpu_seconds(relay.pid) * 1e6 / case.count,
-        )
-        trial.outboxd.finish()
-        if (stored := target.stored()) != case.count:
-            raise AssertionError(f"{stored:,} messages are stored, not {case.count:,}")
+        drain = drain_by_progress(bench, trial, database, case.count, delivered)
+        check_stored(target.stored(), case.count)
         return drain
 
 
