@@ -1,7 +1,5 @@
-#include <inttypes.h>
-
-#include "core/error.h"
 #include "ops/dead_selection.h"
+#include "ops/place.h"
 #include "store/numbers.h"
 
 typedef struct {
@@ -48,8 +46,7 @@ static bool list_letters(Site *site, const void *request, GError **error)
                 break;
             const DeadLetter *letter = &g_array_index(walk.letters, DeadLetter, 0);
             if (listed++ == listing->limit) {
-                g_autofree char *next =
-                    g_strdup_printf("%s/%" PRId64 "/%" PRId64, site->name, route_id, letter->seq - 1);
+                g_autofree char *next = place_format(&(Place){site->name, route_id, letter->seq - 1});
                 result_set_text(site->entry, "next", next);
                 return true;
             }
@@ -61,18 +58,12 @@ static bool list_letters(Site *site, const void *request, GError **error)
 
 Result *dead_list(const Task *task, const DeadSelection *selection, int64_t limit, const char *after, GError **error)
 {
-    Listing listing = {selection, limit};
+    g_auto(Place) place = {task->database};
+    if (after != NULL && !place_parse(&place, after, INT32_MAX, 0, error))
+        return NULL;
+    Listing listing = {selection, limit, place.group, place.position};
     Task narrowed = *task;
-    g_auto(GStrv) parts = after != NULL ? g_strsplit(after, "/", -1) : NULL;
-    if (parts != NULL) {
-        if (g_strv_length(parts) != 3 ||
-            !g_ascii_string_to_signed(parts[1], 10, 0, INT32_MAX, &listing.from_route_id, NULL) ||
-            !g_ascii_string_to_signed(parts[2], 10, 0, INT64_MAX, &listing.after_seq, NULL)) {
-            outbox_fail(error, OUTBOX_ERROR_USAGE, "--after takes the place that the last page ended with");
-            return NULL;
-        }
-        narrowed.database = parts[0];
-    }
+    narrowed.database = place.database;
     return dead_selection_check(task, selection, error) ? task_run(&narrowed, list_letters, &listing, "dead", error)
                                                         : NULL;
 }

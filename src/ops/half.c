@@ -1,9 +1,9 @@
 #include "ops/half.h"
 
-#include <inttypes.h>
 #include <string.h>
 
 #include "core/error.h"
+#include "ops/place.h"
 #include "store/half_queues.h"
 #include "txn/half_check.h"
 
@@ -62,8 +62,7 @@ static bool list_there(Site *site, const void *request, GError **error)
     }
     g_autofree char *next = NULL;
     if (rows != NULL && db_rows_count(rows) > listing->limit)
-        next = g_strdup_printf("%s/%d/%" PRId64 "/%s/%s", site->name, entry.state, entry.state_at_us, entry.id,
-                               entry.checker);
+        next = place_format(&(Place){site->name, entry.state, entry.state_at_us, {entry.id, entry.checker}});
     result_set_text(site->entry, "next", next);
     return rows != NULL;
 }
@@ -72,19 +71,13 @@ Result *half_list(const Task *task, int64_t limit, const char *after, GError **e
 {
     if (after == NULL)
         return task_run(task, list_there, &(Listing){(size_t)limit}, "half", error);
-    g_auto(GStrv) parts = g_strsplit(after, "/", 5);
-    int64_t state = 0;
-    int64_t state_at_us = 0;
-    if (!g_str_is_ascii(after) || g_strv_length(parts) != 5 ||
-        !g_ascii_string_to_signed(parts[1], 10, 0, HALF_RESERVED, &state, NULL) ||
-        !g_ascii_string_to_signed(parts[2], 10, 0, INT64_MAX, &state_at_us, NULL)) {
-        outbox_fail(error, OUTBOX_ERROR_USAGE, "\"after\" takes the place that the last page ended with");
+    g_auto(Place) place = {0};
+    if (!place_parse(&place, after, HALF_RESERVED, 2, error))
         return NULL;
-    }
-    HalfEntry place = {parts[3], (HalfState)state, .checker = parts[4], .state_at_us = state_at_us};
+    HalfEntry last = {place.texts[0], (HalfState)place.group, .checker = place.texts[1], .state_at_us = place.position};
     Task narrowed = *task;
-    narrowed.database = parts[0];
-    return task_run(&narrowed, list_there, &(Listing){(size_t)limit, &place}, "half", error);
+    narrowed.database = place.database;
+    return task_run(&narrowed, list_there, &(Listing){(size_t)limit, &last}, "half", error);
 }
 
 /* An id means something in one database only. */

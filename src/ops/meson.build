@@ -21,6 +21,7 @@ ops_dep = declare_dependency(
     'erase.c',
     'half.c',
     'init.c',
+    'place.c',
     'result.c',
     'route.c',
     'send.c',
