@@ -71,9 +71,11 @@ static int64_t read_big_endian(const char *data, size_t length)
 }
 
 /* The whole part of a NUMERIC: 16-bit words for the digit count, weight, sign and scale, then digits in base 10000. */
-static int64_t read_numeric(const char *data)
+static int64_t read_numeric(const char *data, size_t length)
 {
-    int64_t digits = read_big_endian(data, 2);
+    if (length < 8)
+        return 0;
+    int64_t digits = MIN(read_big_endian(data, 2), (int64_t)(length - 8) / 2);
     int64_t weight = read_big_endian(data + 2, 2);
     uint64_t value = 0;
     for (int64_t i = 0; i <= weight; i++)
@@ -98,7 +100,7 @@ void postgres_take_rows(DbRows *rows, PGresult *result)
             else if (type == OID_INT8 || type == OID_INT4 || type == OID_INT2 || type == OID_BOOL)
                 db_rows_add_int(rows, read_big_endian(data, length));
             else if (type == OID_NUMERIC)
-                db_rows_add_int(rows, read_numeric(data));
+                db_rows_add_int(rows, read_numeric(data, length));
             else
                 db_rows_add_borrowed(rows, data, length);
         }
