@@ -9,11 +9,6 @@ typedef struct {
     char text[MESSAGE_MAX_HEADERS_BYTES];
 } Json;
 
-static Bytes text_bytes(const char *text)
-{
-    return (Bytes){text, text != NULL ? strlen(text) : 0};
-}
-
 static void put(Json *json, char character)
 {
     if (json->length < sizeof json->text)

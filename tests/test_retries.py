@@ -84,6 +84,7 @@ def test_error_text_is_stored_short_and_clean(database, receiver, start_relay):
     [row] = database.wait_for_status(status="FAIL")
     assert row.last_error.startswith("HTTP 500: no")
     assert '"luck"' in row.last_error
+    assert " \\ " in row.last_error
     assert "库存不足" in row.last_error
     assert row.last_error.isprintable()
     assert len(row.last_error.encode()) <= 300

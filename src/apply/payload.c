@@ -103,7 +103,7 @@ Bytes payload_find(Bytes root, char *const *path)
     for (; *path != NULL && value.data != NULL; path++) {
         const char *step = *path + 1;
         value = **path == '[' ? find_element(value, g_ascii_strtoull(step, NULL, 10))
-                              : find_member(value, (Bytes){step, strlen(step)});
+                              : find_member(value, text_bytes(step));
     }
     return value;
 }

@@ -6,11 +6,6 @@
 #include "cli/print.h"
 #include "core/error.h"
 
-static Bytes bytes_of(const char *text)
-{
-    return (Bytes){text, text != NULL ? strlen(text) : 0};
-}
-
 static bool add_header(Result *headers, const char *text, GError **error)
 {
     size_t length = strcspn(text, ":=");
@@ -33,13 +28,13 @@ static bool read_row(const Invocation *invocation, Result *headers, MessageRow *
             return false;
     }
     *row = (MessageRow){
-        .topic = bytes_of(invocation_argument(invocation, 0)),
-        .payload = bytes_of(invocation_argument(invocation, 1)),
-        .key = bytes_of(invocation_value(invocation, "key")),
-        .idempotency_key = bytes_of(invocation_value(invocation, "idempotency-key")),
+        .topic = text_bytes(invocation_argument(invocation, 0)),
+        .payload = text_bytes(invocation_argument(invocation, 1)),
+        .key = text_bytes(invocation_value(invocation, "key")),
+        .idempotency_key = text_bytes(invocation_value(invocation, "idempotency-key")),
     };
     if (given != NULL)
-        row->headers = bytes_of(json_object_to_json_string_ext(headers, JSON_C_TO_STRING_NOSLASHESCAPE));
+        row->headers = text_bytes(json_object_to_json_string_ext(headers, JSON_C_TO_STRING_NOSLASHESCAPE));
     return invocation_time(invocation, "deliver-at", &row->deliver_at_us, error) && send_check(row, error);
 }
 

@@ -173,3 +173,18 @@ GString *json_decode_string(Bytes string)
     }
     return text;
 }
+
+void json_append_string(GString *json, const char *text)
+{
+    g_string_append_c(json, '"');
+    for (; *text != '\0'; text++) {
+        if ((unsigned char)*text < ' ') {
+            g_string_append_printf(json, "\\u%04x", (unsigned)*text);
+            continue;
+        }
+        if (*text == '"' || *text == '\\')
+            g_string_append_c(json, '\\');
+        g_string_append_c(json, *text);
+    }
+    g_string_append_c(json, '"');
+}

@@ -24,3 +24,6 @@ bool json_next_element(Bytes array, Bytes *element);
 
 /* What a string in such a value, quotes included, stands for. */
 GString *json_decode_string(Bytes string);
+
+/* The reverse: the text in quotes, with only those escapes that it needs. */
+void json_append_string(GString *json, const char *text);

@@ -3,6 +3,7 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <string.h>
 
 #include "core/message_id.h"
 #include "core/units.h"
@@ -24,6 +25,11 @@ typedef struct {
     const char *data; /* NULL for SQL's NULL */
     size_t length;
 } Bytes;
+
+static inline Bytes text_bytes(const char *text)
+{
+    return (Bytes){text, text != NULL ? strlen(text) : 0};
+}
 
 /* A row as it is stored, not yet checked. */
 typedef struct {

@@ -32,7 +32,7 @@ static bool convert_value(Db *db, PGresult *result, int row, int column, GError 
     if (PQftype(result, column) != OID_TEXT || g_str_is_ascii(stored))
         return true;
     g_auto(DbStatement) statement;
-    db_statement_init(&statement, DB_POSTGRES, &CONVERT, DB_ARGS(db_bytes((Bytes){stored, strlen(stored)})));
+    db_statement_init(&statement, DB_POSTGRES, &CONVERT, DB_ARGS(db_bytes(text_bytes(stored))));
     g_autoptr(GError) failure = NULL;
     g_autoptr(PGresult) converted = postgres_execute(db, &statement, false, &failure);
     if (converted != NULL)

@@ -15,7 +15,7 @@ DbArg db_int(int64_t value)
 
 DbArg db_text(const char *text)
 {
-    return db_text_bytes((Bytes){text, text == NULL ? 0 : strlen(text)});
+    return db_text_bytes(text_bytes(text));
 }
 
 DbArg db_text_bytes(Bytes text)

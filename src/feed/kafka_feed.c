@@ -124,7 +124,7 @@ static void read_headers(Consumer *consumer, const rd_kafka_headers_t *headers, 
     const void *value = NULL;
     size_t length = 0;
     for (size_t i = 0; headers != NULL && !rd_kafka_header_get_all(headers, i, &name, &value, &length); i++) {
-        RecordHeader header = {{name, strlen(name)}, {value, length}};
+        RecordHeader header = {text_bytes(name), {value, length}};
         if (strcmp(name, "ce_type") == 0)
             record->topic = header.value;
         if (g_str_has_prefix(name, "ce_")) {
@@ -147,7 +147,7 @@ static bool add_record(Consumer *consumer, const rd_kafka_message_t *message)
                                              message->offset, rd_kafka_message_timestamp(message, NULL));
     Record record = {.source = topic,
                      .key = {message->key, message->key_len},
-                     .idempotency_key = {place, strlen(place)},
+                     .idempotency_key = text_bytes(place),
                      .payload = {message->payload, message->len}};
     rd_kafka_headers_t *headers = NULL;
     rd_kafka_resp_err_t code = rd_kafka_message_headers(message, &headers);

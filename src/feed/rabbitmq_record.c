@@ -118,7 +118,7 @@ static Bytes as_text(Assembly *assembly, const amqp_field_value_t *field)
 
 static void add_header(Assembly *assembly, const char *name, Bytes value)
 {
-    RecordHeader header = {{name, strlen(name)}, value};
+    RecordHeader header = {text_bytes(name), value};
     g_array_append_val(assembly->headers, header);
 }
 
@@ -156,7 +156,7 @@ static void read_properties(Assembly *assembly, amqp_basic_properties_t *propert
         add_header(assembly, "amqp-type", keep(assembly, properties->type));
     /* Nothing else could tell that this may be a repeat. */
     if (assembly->is_redelivered && record->idempotency_key.length == 0)
-        add_header(assembly, REDELIVERED_HEADER, (Bytes){"true", strlen("true")});
+        add_header(assembly, REDELIVERED_HEADER, text_bytes("true"));
 }
 
 static void begin(Assembly *assembly, const amqp_basic_deliver_t *deliver)

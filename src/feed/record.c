@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "core/encoding.h"
+#include "core/json_syntax.h"
 #include "core/topic.h"
 #include "sink/event.h"
 
@@ -16,11 +17,6 @@ typedef struct {
     GString *encoded; /* what has no other place, as in a URL's query */
 } Conversion;
 
-static Bytes bytes_of(const char *text)
-{
-    return (Bytes){text, strlen(text)};
-}
-
 static Bytes keep(GStringChunk *chunk, Bytes bytes)
 {
     if (bytes.data != NULL)
@@ -33,7 +29,7 @@ Record record_copy(const Record *record, GStringChunk *chunk)
     RecordHeader *headers = g_new(RecordHeader, record->header_count);
     for (size_t i = 0; i < record->header_count; i++) {
         const RecordHeader *header = &record->headers[i];
-        headers[i] = (RecordHeader){keep(chunk, header->name.data != NULL ? header->name : bytes_of("")),
+        headers[i] = (RecordHeader){keep(chunk, header->name.data != NULL ? header->name : text_bytes("")),
                                     keep(chunk, header->value)};
     }
     return (Record){g_string_chunk_insert(chunk, record->source),
@@ -80,18 +76,12 @@ static void add_encoded(Conversion *conversion, Bytes name, Bytes value)
     }
 }
 
-/* The name is a token, and the value is plain. */
 static void add_member(GString *json, const char *name, const char *value)
 {
-    g_string_append(json, json->len > 0 ? ",\"" : "{\"");
-    g_string_append(json, name);
-    g_string_append(json, "\":\"");
-    for (; *value != '\0'; value++) {
-        if (*value == '"' || *value == '\\')
-            g_string_append_c(json, '\\');
-        g_string_append_c(json, *value);
-    }
-    g_string_append_c(json, '"');
+    g_string_append_c(json, json->len > 0 ? ',' : '{');
+    json_append_string(json, name);
+    g_string_append_c(json, ':');
+    json_append_string(json, value);
 }
 
 static bool is_named(const RecordHeader *header, const char *name)
@@ -131,10 +121,10 @@ static Bytes key_column(Conversion *conversion, const char *column, Bytes key)
         return (Bytes){0};
     if (key.length <= MESSAGE_MAX_KEY_BYTES && is_plain(conversion, key))
         return key;
-    add_encoded(conversion, bytes_of(column), key);
+    add_encoded(conversion, text_bytes(column), key);
     g_autofree char *digest = g_compute_checksum_for_data(G_CHECKSUM_SHA256, (const guchar *)key.data, key.length);
     g_autofree char *text = g_strconcat("sha256:", digest, NULL);
-    return keep(conversion->chunk, bytes_of(text));
+    return keep(conversion->chunk, text_bytes(text));
 }
 
 static bool is_topic(const Conversion *conversion, Bytes topic)
@@ -147,8 +137,8 @@ static Bytes topic_column(Conversion *conversion, const Record *record)
     if (is_topic(conversion, record->topic))
         return record->topic;
     if (record->topic.length > 0)
-        add_encoded(conversion, bytes_of(":topic"), record->topic);
-    return bytes_of(is_topic(conversion, bytes_of(record->source)) ? record->source : FALLBACK_TOPIC);
+        add_encoded(conversion, text_bytes(":topic"), record->topic);
+    return text_bytes(is_topic(conversion, text_bytes(record->source)) ? record->source : FALLBACK_TOPIC);
 }
 
 /* A sink wrote the topic before a business key. Without it, the message has the idempotency key that it began with. */
@@ -158,7 +148,7 @@ static Bytes idempotency_key_of(Conversion *conversion, const Record *record, co
     if (header == NULL || header->value.length == 0)
         return record->idempotency_key;
     g_autofree char *key = is_plain(conversion, header->value) ? event_business_key(header->value.data, topic) : NULL;
-    return key != NULL ? keep(conversion->chunk, bytes_of(key)) : header->value;
+    return key != NULL ? keep(conversion->chunk, text_bytes(key)) : header->value;
 }
 
 MessageRow record_to_row(const Record *record, bool ascii_only, GStringChunk *chunk)

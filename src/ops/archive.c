@@ -1,6 +1,5 @@
 #include "ops/archive.h"
 
-#include "core/error.h"
 #include "store/archive.h"
 #include "store/log.h"
 
@@ -107,8 +106,8 @@ static bool export_there(Site *site, const void *request, GError **error)
 bool archive_export(const Task *task, int64_t since_us, int64_t until_us, ExportWriter write, void *data,
                     GError **error)
 {
-    if (since_us >= until_us)
-        return outbox_fail(error, OUTBOX_ERROR_USAGE, "--since must be before --until");
+    if (!task_check_period(since_us, until_us, error))
+        return false;
     Task one = *task;
     for (guint i = 0; i < (task->database != NULL ? 1 : task->config->databases->len); i++) {
         if (task->database == NULL)

@@ -2,7 +2,7 @@
 
 #include "ops/task.h"
 
-/* As task_run: does all that the retention asks for. Each database has "archived", "deleted" and "discarded". */
+/* As task_run: does all that the retention asks for. Each database has a count for each kind of row. */
 Result *archive_now(const Task *task, const RetentionConfig *retention, GError **error);
 
 /* Takes one message, which it borrows. It is never called from two threads at once. */

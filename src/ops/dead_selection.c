@@ -96,9 +96,8 @@ bool dead_selection_check(const Task *task, const DeadSelection *selection, GErr
                            suggest_shown(selection->topic));
     if (selection->no_route && selection->route != NULL)
         return outbox_fail(error, OUTBOX_ERROR_USAGE, "give either --route or --no-route");
-    if (selection->since_us >= selection->until_us)
-        return outbox_fail(error, OUTBOX_ERROR_USAGE, "--since must be before --until");
-    return task_check_text("key", selection->key, error) && task_check_text("error", selection->error, error) &&
+    return task_check_period(selection->since_us, selection->until_us, error) &&
+           task_check_text("key", selection->key, error) && task_check_text("error", selection->error, error) &&
            task_check_text("cause", selection->cause, error) &&
            (selection->route == NULL || task_check_route(task, selection->route, false, error)) &&
            (id_count(selection) == 0 || check_ids_exist(task, selection, error));

@@ -92,7 +92,7 @@ static bool refuse_deleted(const char *to, GError **error)
                        to);
 }
 
-/* The position becomes NEVER if the message is not in this database. */
+/* The position becomes NEVER if the message is not in this database, and past every route's while in the intake. */
 static bool position_of_id(const Site *site, const char *id, int64_t *position, GError **error)
 {
     MessageOrigin origin;

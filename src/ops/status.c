@@ -1,7 +1,5 @@
 #include "ops/status.h"
 
-#include "store/lease.h"
-
 /* A figure that is an estimate is named in the object's "estimated". */
 static void set_tally(Result *object, const char *key, Tally tally)
 {
@@ -53,17 +51,6 @@ static void add_stored_route(Result *routes, const DatabaseConfig *database, con
         json_object_array_add(json_object_object_get(route, "holders"), result_text(holders->pdata[i]));
 }
 
-/* NULL for a lease of a dropped route. */
-static char *lease_name(const Report *report, const ReportedLease *lease)
-{
-    if (lease->route_id == LEASE_SEQUENCER)
-        return g_strdup("sequencer");
-    if (lease->route_id == LEASE_ARCHIVER)
-        return g_strdup("archiver");
-    const StoredRoute *route = catalog_route(report->catalog, lease->route_id);
-    return route != NULL ? g_strdup_printf("%s/%" G_GINT64_FORMAT, route->name, lease->shard) : NULL;
-}
-
 static void add_instance(Result *instances, const Report *report, const ReportedInstance *instance)
 {
     Result *object = result_add_object(instances);
@@ -73,7 +60,9 @@ static void add_instance(Result *instances, const Report *report, const Reported
     Result *leases = result_set_list(object, "leases");
     for (size_t i = 0; i < report->leases->len; i++) {
         const ReportedLease *lease = &g_array_index(report->leases, ReportedLease, i);
-        g_autofree char *name = lease->holder == instance ? lease_name(report, lease) : NULL;
+        if (lease->holder != instance)
+            continue;
+        g_autofree char *name = catalog_lease_name(report->catalog, lease->route_id, lease->shard);
         if (name != NULL)
             json_object_array_add(leases, result_text(name));
     }

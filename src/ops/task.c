@@ -112,6 +112,11 @@ bool task_check_id(const char *id, GError **error)
                        suggest_shown(id));
 }
 
+bool task_check_period(int64_t since_us, int64_t until_us, GError **error)
+{
+    return since_us < until_us || outbox_fail(error, OUTBOX_ERROR_USAGE, "--since must be before --until");
+}
+
 bool task_check_text(const char *what, const char *text, GError **error)
 {
     return text == NULL || (text[0] != '\0' && g_utf8_validate(text, -1, NULL)) ||

@@ -35,8 +35,7 @@ Result *site_list(const Site *site, const char *list);
 /* Reports progress: "replayed", 1000. Fails if the work is to stop. */
 bool site_report(Site *site, const char *done, int64_t count, GError **error);
 
-/* The same, after a batch that wrote. Where writers take turns, the application first gets as long as the batch took.
- */
+/* The same, after a write. Where writers take turns, the application first gets as long as the batch took. */
 bool site_rest(Site *site, const char *done, int64_t count, GError **error);
 
 /* NULL unless a route has this name now. A former name will not do, or dropping the old name would drop the route. */
@@ -44,8 +43,8 @@ const StoredRoute *site_route(const Site *site, const char *name);
 
 void site_set_id(const Site *site, Result *object, const char *key, MessageOrigin origin);
 
-/* Each fails with an error that names what is wrong. The first asks the databases; a dropped route passes if `dropped`.
- */
+/* Each fails, naming what is wrong. The first asks the databases; a dropped route passes if `dropped`. */
 bool task_check_route(const Task *task, const char *name, bool dropped, GError **error);
 bool task_check_id(const char *id, GError **error);
+bool task_check_period(int64_t since_us, int64_t until_us, GError **error);
 bool task_check_text(const char *what, const char *text, GError **error);

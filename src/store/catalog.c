@@ -1,6 +1,9 @@
 #include "store/catalog.h"
 
+#include <inttypes.h>
+
 #include "core/topic.h"
+#include "store/lease.h"
 
 static const DbQuery ROUTES = {
     "SELECT r.route_id, r.name, r.former_name, r.shards, r.paused, r.dropped,"
@@ -103,6 +106,16 @@ const char *catalog_route_name(const Catalog *catalog, int64_t route_id)
 {
     const StoredRoute *route = find_route(catalog, route_id);
     return route != NULL ? route->name : NULL;
+}
+
+char *catalog_lease_name(const Catalog *catalog, int64_t route_id, int64_t shard)
+{
+    if (route_id == LEASE_SEQUENCER)
+        return g_strdup("sequencer");
+    if (route_id == LEASE_ARCHIVER)
+        return g_strdup("archiver");
+    const StoredRoute *route = catalog_route(catalog, route_id);
+    return route != NULL ? g_strdup_printf("%s/%" PRId64, route->name, shard) : NULL;
 }
 
 const StoredRoute *catalog_route_named(const Catalog *catalog, const char *name)

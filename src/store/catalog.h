@@ -38,6 +38,9 @@ const StoredRoute *catalog_route(const Catalog *catalog, int64_t route_id);
 /* The name of any route, dropped or not; NULL for ROUTE_NONE. */
 const char *catalog_route_name(const Catalog *catalog, int64_t route_id);
 
+/* "sequencer", "archiver" or "route/shard"; NULL for a lease of a dropped route. Free with g_free. */
+char *catalog_lease_name(const Catalog *catalog, int64_t route_id, int64_t shard);
+
 /* The newest route that has this name, or else had it. It may have been dropped. */
 const StoredRoute *catalog_route_named(const Catalog *catalog, const char *name);
 

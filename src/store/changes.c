@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "core/error.h"
+#include "core/json_syntax.h"
 #include "core/text.h"
 #include "store/columns.h"
 
@@ -101,14 +102,8 @@ static void add_text(GString *json, const Db *db, char member, const char *text)
     if (text == NULL)
         return;
     g_autofree char *storable = db_storable_remark(db, text);
-    g_string_append_printf(json, ",\"%c\":\"", member);
-    for (const char *at = storable; *at != '\0'; at++) {
-        if (*at == '"' || *at == '\\' || (unsigned char)*at < ' ')
-            g_string_append_printf(json, "\\u%04x", (unsigned)*at);
-        else
-            g_string_append_c(json, *at);
-    }
-    g_string_append_c(json, '"');
+    g_string_append_printf(json, ",\"%c\":", member);
+    json_append_string(json, storable);
 }
 
 static void add_change(GString *json, const Db *db, const Change *change)

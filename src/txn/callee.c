@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "core/json_syntax.h"
 #include "http/headers.h"
 #include "sink/http/signature.h"
 
@@ -57,7 +58,7 @@ static Call *call_new(const Callee *callee, const char *id, const char *json)
 {
     Call *call = g_new(Call, 1);
     *call = (Call){.headers = g_string_new(NULL), .json = g_strdup(json)};
-    call->body = (Bytes){call->json, strlen(json)};
+    call->body = text_bytes(call->json);
     if (!http_target_owns_header(callee->target, "content-type"))
         http_add_header(call->headers, "content-type", "application/json");
     signer_add_headers(callee->signer, call->headers, id, g_get_real_time(), &call->body, 1);
@@ -68,12 +69,11 @@ static Call *call_new(const Callee *callee, const char *id, const char *json)
 
 static json_object *parse_object(const GString *body)
 {
-    static const char BYTE_ORDER_MARK[] = "\xEF\xBB\xBF";
-    size_t start = g_str_has_prefix(body->str, BYTE_ORDER_MARK) ? strlen(BYTE_ORDER_MARK) : 0;
+    Bytes text = json_trim((Bytes){body->str, body->len});
     json_tokener *tokener = json_tokener_new();
     json_tokener_set_flags(tokener, JSON_TOKENER_STRICT);
-    json_object *json = json_tokener_parse_ex(tokener, body->str + start, (int)(body->len - start));
-    bool whole = json_tokener_get_parse_end(tokener) == body->len - start;
+    json_object *json = json_tokener_parse_ex(tokener, text.data, (int)text.length);
+    bool whole = json_tokener_get_parse_end(tokener) == text.length;
     json_tokener_free(tokener);
     if (whole && json_object_is_type(json, json_type_object))
         return json;

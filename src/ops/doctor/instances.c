@@ -1,6 +1,4 @@
 /* Red line 4. */
-#include <inttypes.h>
-
 #include "ops/doctor/exam.h"
 #include "store/catalog.h"
 #include "store/lease.h"
@@ -39,15 +37,6 @@ static bool is_alive(const GArray *instances, int64_t id)
     return false;
 }
 
-/* NULL for a lease of a dropped route. */
-static char *lease_name(const Catalog *catalog, const Lease *lease)
-{
-    if (lease->route_id == LEASE_SEQUENCER || lease->route_id == LEASE_ARCHIVER)
-        return g_strdup(lease->route_id == LEASE_SEQUENCER ? "sequencer" : "archiver");
-    const StoredRoute *route = catalog_route(catalog, lease->route_id);
-    return route != NULL ? g_strdup_printf("%s/%" PRId64, route->name, lease->shard) : NULL;
-}
-
 typedef struct {
     guint instances;
     guint leases;
@@ -68,7 +57,7 @@ static GPtrArray *free_leases(Db *db, Holding *holding, GError **error)
     *holding = (Holding){instances->len};
     for (guint i = 0; i < leases->len; i++) {
         Lease *lease = &g_array_index(leases, LeaseRow, i).lease;
-        g_autofree char *name = lease_name(catalog, lease);
+        g_autofree char *name = catalog_lease_name(catalog, lease->route_id, lease->shard);
         if (name == NULL)
             continue;
         holding->leases++;

@@ -16,8 +16,8 @@ static Message *test_message(const DoctorRequest *request)
     MessageRow row = {.seq = 1,
                       .origin = {g_random_int(), g_get_real_time()},
                       .stored_bytes = strlen(topic) + strlen(payload),
-                      .topic = {topic, strlen(topic)},
-                      .payload = {payload, strlen(payload)}};
+                      .topic = text_bytes(topic),
+                      .payload = text_bytes(payload)};
     /* An installation of its own keeps its id apart from every real message's. */
     return message_new((int64_t)g_random_int() << 28, &row);
 }

@@ -13,7 +13,7 @@ bool sightings_judge(Exam *exam, const Lookout *lookout, int64_t limit_us, GErro
     g_auto(Sighting) sighting = {0};
     g_autoptr(GError) failure = NULL;
     if (!lookout->look(exam->db, limit_us, &sighting, &failure)) {
-        if (failure->code == DB_ERROR_FAILED)
+        if (g_error_matches(failure, DB_ERROR, DB_ERROR_FAILED))
             return exam_find_error(exam, VERDICT_NOT_CHECKED, RIGHTS_TO_SEE[dialect], failure);
         g_propagate_error(error, g_steal_pointer(&failure));
         return false;

@@ -60,7 +60,7 @@ static bool check_plans(Exam *exam, G_GNUC_UNUSED GError **error)
         }
         g_prefix_error(&failure, "the query for %s: ", query->name);
         exam_judge_error(exam, PLAN_FIX, failure);
-        if (failure->code == DB_ERROR_UNAVAILABLE)
+        if (g_error_matches(failure, DB_ERROR, DB_ERROR_UNAVAILABLE))
             break;
     }
     for (guint i = 0; i < bad->len; i++)

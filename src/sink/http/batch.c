@@ -10,27 +10,15 @@
 #define LARGEST_COPIED_BYTES (64 * KIB)
 #define ID_DIGITS 32
 
-/* The value holds no control character: messages and the config are checked for that. */
-static void append_string(GString *text, const char *value)
-{
-    g_string_append_c(text, '"');
-    for (; *value != '\0'; value++) {
-        if (*value == '"' || *value == '\\')
-            g_string_append_c(text, '\\');
-        g_string_append_c(text, *value);
-    }
-    g_string_append_c(text, '"');
-}
-
 static void append_member(GString *text, const char *name, const char *value)
 {
     if (value == NULL)
         return;
     if (text->str[text->len - 1] != '{')
         g_string_append_c(text, ',');
-    append_string(text, name);
+    json_append_string(text, name);
     g_string_append_c(text, ':');
-    append_string(text, value);
+    json_append_string(text, value);
 }
 
 /* An attribute cannot be an object, so the headers that have none of their own go as JSON text in one. */

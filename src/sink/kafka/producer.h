@@ -17,7 +17,7 @@ Producer *producer_new(const struct KafkaSinkConfig *config, int news_fd, GPtrAr
 /* It may go only with the next producer_serve. */
 void producer_send(Producer *producer, Delivery *delivery);
 
-/* Never waits for the network. */
+/* Waits for the network for a millisecond at most. */
 void producer_serve(Producer *producer);
 
 /* Ends what is in flight as unknown. */

@@ -84,8 +84,7 @@ static bool add_broker(RocketLayout *layout, const char *name, int queues, bool 
     return true;
 }
 
-/* An ordered topic has "broker-a:4;broker-b:4" on the name servers, which names its brokers even while they are down.
- */
+/* An ordered topic has "broker-a:4;broker-b:4" on the name servers, which names even brokers that are down. */
 static void add_absent_brokers(RocketLayout *layout, const char *order)
 {
     g_auto(GStrv) entries = g_strsplit(order != NULL ? order : "", ";", MAX_BROKERS);
