@@ -1,4 +1,4 @@
-/* A payload: what passes as JSON is JSON to json-c too, and has the same parts. */
+/* A payload: what passes as JSON is JSON to json-c too, and has the same parts. Any text can be quoted. */
 #include <json.h>
 
 #include "apply/payload.h"
@@ -31,9 +31,19 @@ static void walk(Bytes value)
     json_object_put(parsed);
 }
 
+static void check_quoting(const char *text)
+{
+    g_autoptr(GString) quoted = g_string_new(NULL);
+    json_append_string(quoted, text);
+    g_assert(json_is_one_value((Bytes){quoted->str, quoted->len}) == (g_utf8_validate(text, -1, NULL) != 0));
+    g_autoptr(GString) decoded = json_decode_string((Bytes){quoted->str, quoted->len});
+    g_assert(g_str_equal(decoded->str, text));
+}
+
 static void fuzz(Bytes input)
 {
     g_autofree char *text = fuzz_text(input);
+    check_quoting(text);
     Bytes root = {text, input.length};
     if (json_is_one_value(root))
         walk(root);

@@ -12,6 +12,8 @@ fuzzers = {
   'url': [db_dep, http_dep],
   'http_answer': sink_dep,
   'plan': db_dep,
+  'postgres_result': [db_dep, dependency('libpq', include_type: 'system')],
+  'place': ops_dep,
   'values': apply_dep,
   'transaction': txn_dep,
   'send': cli_dep,

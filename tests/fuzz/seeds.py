@@ -125,6 +125,14 @@ def _webhook() -> str:
     return f"id\n1700000001\nv2,x v1,{signature}\nwhsec_c2VjcmV0\n{{}}"
 
 
+def _postgres_values() -> list[bytes]:
+    def numeric(weight: int, sign: int, *digits: int) -> bytes:
+        return struct.pack(f">hhHh{len(digits)}h", len(digits), weight, sign, 0, *digits)
+
+    numerics = [numeric(0, 0), numeric(-1, 0, 5000), numeric(3, 0, 12), numeric(4, 0x4000, 922, 3372, 368, 5477, 5808)]
+    return [*numerics, numeric(0, 0xC000), b"\1", *(struct.pack(f">{width}", -2) for width in "hiq")]
+
+
 def _texts(*texts: str) -> list[bytes]:
     return [text.encode() for text in texts]
 
@@ -168,6 +176,8 @@ SEEDS = {
         "1|SIMPLE|t|range|i|i|8||12|Using filesort\n1|SIMPLE|t||index|i|i|8||12|100.0|",
         "2|0|0|SEARCH t USING COVERING INDEX i (a>?)\n3|0|0|SCAN u\n4|0|0|USE TEMP B-TREE FOR ORDER BY",
     ),
+    "postgres_result": _postgres_values(),
+    "place": _texts("shop/3/9223372036854775807", "shop/1/1700000000000000/order-1/paid/shop", "shop/0/0/a/"),
     "values": _texts("-12.50e-3", "9223372036854775808", "0.0E400", '"1e2"', '" .5"', "true", "null", '{"a": [1]}'),
     "transaction": _texts(r'{"name": "p\u0061y", "params": {"z": null, "a": {"b": [1.5, "\""]}}}'),
     "send": _texts(
