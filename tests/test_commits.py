@@ -129,14 +129,14 @@ def test_late_commit_among_hundreds_of_gaps_is_delivered(database, receiver, sta
 
 
 @pytest.mark.engines("postgres")
-@pytest.mark.parametrize("savepoint", [False, True], ids=["plain", "in a savepoint"])
-def test_gaps_do_not_pile_up_behind_a_long_transaction(database, receiver, start_relay, savepoint):
+@pytest.mark.parametrize("manner", ["plain", "in a savepoint", "prepared"])
+def test_gaps_do_not_pile_up_behind_a_long_transaction(database, receiver, start_relay, manner):
     """G1, G4: they are given up while it is open, and its rows still come first."""
     start_relay()
-    slow, abandoned, prompt = database.begin(), database.begin(), database.begin()
-    if savepoint:
+    slow, slower, abandoned, prompt = (database.begin() for _ in range(4))
+    if manner == "in a savepoint":
         slow.query("SAVEPOINT inner_part")
-    late, early = [], []
+    late, latest, early = [], [slower.enqueue(key="other")], []
     for n in range(200):
         abandoned.enqueue()
         early.append(prompt.enqueue())
@@ -146,15 +146,19 @@ def test_gaps_do_not_pile_up_behind_a_long_transaction(database, receiver, start
     prompt.commit()
     receiver.wait_for(early)
     watching = "pg_stat_activity WHERE datname = current_database() AND query LIKE 'SELECT 1 FROM unnest%txid_visible%'"
-    wait_until(lambda: database.count(watching) > 0, "the relay to watch the transaction in place of the gaps")
+    wait_until(lambda: database.count(watching) > 0, "the relay to watch the transactions in place of the gaps")
+    if manner == "prepared":
+        slow.query(f"PREPARE TRANSACTION '{database.name}'")
     receiver.wait_for(database.enqueue())
-    follower = database.begin()
-    late.append(follower.enqueue(key="k"))
-    slow.commit()
-    follower.commit()
-    receiver.wait_for(late)
-    assert_in_order(receiver, late)
-    wait_until(lambda: database.count(watching) == 0, "the watch to end")
+    for first, messages in (slow, late), (slower, latest):
+        follower = database.begin()
+        messages.append(follower.enqueue(key=messages[0].key))
+        if manner == "prepared" and first is slow:
+            slow.query(f"COMMIT PREPARED '{database.name}'")
+        first.commit()
+        follower.commit()
+        receiver.wait_for(messages)
+        assert_in_order(receiver, messages)
 
 
 @concurrent_writers

@@ -7,7 +7,7 @@ relay_dep = declare_dependency(
     'flight.c',
     'head.c',
     'joint_save.c',
-  'keeper.c',
+    'keeper.c',
     'log_cache.c',
     'recovery.c',
     'relay.c',

@@ -1,7 +1,7 @@
 /*
  * Where the sequencer looks for rows (G1). Moved rows linger in the index while any old snapshot is open, so it looks
- * only above the highest id moved and in the gaps below it. A gap is closed once no open transaction can fill it, and
- * a sweep of the whole table now and then finds rows whose id was set by hand.
+ * only above the highest id moved and in the gaps below it. A gap is closed once no open transaction can fill it
+ * unnoticed, and a sweep of the whole table now and then finds rows whose id was set by hand.
  */
 #pragma once
 

@@ -4,7 +4,7 @@
 #include "db/db.h"
 
 typedef struct {
-    char name[32]; /* preparing changes it */
+    char name[32]; /* preparing may change it */
     bool is_prepared;
     int64_t xid; /* 0 if the server's snapshots do not list it yet */
 } Writer;
