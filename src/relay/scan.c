@@ -1,7 +1,7 @@
 #include "relay/scan.h"
 
-#include "store/numbers.h"
 #include "store/intake.h"
+#include "store/numbers.h"
 #include "store/writers.h"
 
 /* Far longer than an INSERT takes between drawing its id and writing its row. */
