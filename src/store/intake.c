@@ -22,21 +22,22 @@
 #define POSTGRES_IN_ORDER " ORDER BY id LIMIT (SELECT $1)"
 #define POSTGRES_TOP "SELECT " PEEKED(OCTETS) " FROM outbox_message WHERE id >= (SELECT $3)" POSTGRES_IN_ORDER
 #define NUMBERS(n) "CAST((SELECT CAST(" n " AS BIGINT[])) AS BIGINT[])"
+#define RANGES "unnest(" NUMBERS("$4") ", " NUMBERS("$5") ") r (low, high)"
+#define IN_RANGE " FROM outbox_message WHERE id BETWEEN r.low AND r.high" POSTGRES_IN_ORDER
 /* It cannot walk an index in order for a list of ranges, so it gets one short walk for each. */
-#define IN_EACH_RANGE(columns)                            \
-    "SELECT m.* FROM unnest(" NUMBERS("$4") ", " NUMBERS( \
-        "$5") ") r (low, high), LATERAL (SELECT " columns \
-              " FROM outbox_message WHERE id BETWEEN r.low AND r.high" POSTGRES_IN_ORDER ") m" POSTGRES_IN_ORDER
+#define IN_EACH_RANGE(columns) "SELECT m.* FROM " RANGES ", LATERAL (SELECT " columns IN_RANGE ") m" POSTGRES_IN_ORDER
+#define POSTGRES_GAPS IN_EACH_RANGE(PEEKED(OCTETS))
 
 static const DbQuery PEEK_TOP = {"SELECT " PEEKED(OCTETS) ABOVE, .postgres = POSTGRES_TOP,
                                  .sqlite = "SELECT " PEEKED(SQLITE_OCTETS) ABOVE, .recurs = true, .only_reads = true};
 /* On PostgreSQL the top stands apart, so that its many rows need no sorting. */
-static const DbQuery PEEK_GAPS_AND_TOP = {.postgres = "(" IN_EACH_RANGE(PEEKED(OCTETS)) ") UNION ALL (" POSTGRES_TOP
-                                                                                        ")" POSTGRES_IN_ORDER,
-                                          .mysql = "SELECT " PEEKED(OCTETS) IN_GAPS_OR_ABOVE,
-                                          .sqlite = "SELECT " PEEKED(SQLITE_OCTETS) IN_GAPS_OR_ABOVE,
-                                          .recurs = true,
-                                          .only_reads = true};
+static const DbQuery PEEK_GAPS_AND_TOP = {
+    .postgres = "(" POSTGRES_GAPS ") UNION ALL (" POSTGRES_TOP ")" POSTGRES_IN_ORDER,
+    .mysql = "SELECT " PEEKED(OCTETS) IN_GAPS_OR_ABOVE,
+    .sqlite = "SELECT " PEEKED(SQLITE_OCTETS) IN_GAPS_OR_ABOVE,
+    .recurs = true,
+    .only_reads = true,
+};
 static const DbQuery IDS = {"SELECT id FROM outbox_message WHERE $2" IN_ORDER, .postgres = IN_EACH_RANGE("id"),
                             .read_uncommitted = true};
 
@@ -49,9 +50,8 @@ static const DbQuery IDS = {"SELECT id FROM outbox_message WHERE $2" IN_ORDER, .
 #define SQLITE_NAMES "CAST(topic AS TEXT), CAST(msg_key AS TEXT)"
 
 #define ROWS_LEFT "rows left outbox_message while they were moved"
-#define POSTGRES_MOVE                                                           \
-    "WITH moved AS (DELETE FROM outbox_message WHERE id $2 RETURNING *) " COPY( \
-        OCTETS, NAMES, "moved") " WHERE " DB_HAS_ROWS("moved", "$5 - $4 + 1", ROWS_LEFT)
+#define COPY_MOVED COPY(OCTETS, NAMES, "moved") " WHERE " DB_HAS_ROWS("moved", "$5 - $4 + 1", ROWS_LEFT)
+#define POSTGRES_MOVE "WITH moved AS (DELETE FROM outbox_message WHERE id $2 RETURNING *) " COPY_MOVED
 static const DbQuery MOVE = {.postgres = POSTGRES_MOVE,
                              .mysql = COPY(OCTETS, NAMES, "outbox_message WHERE id $2"),
                              .sqlite = COPY(SQLITE_OCTETS, SQLITE_NAMES, "outbox_message WHERE id $2"),
