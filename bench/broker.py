@@ -14,7 +14,7 @@ from .drain import ROUTE, Drain
 from .figures import Figure, share
 from .trial import Bench, Trial
 
-POLL_SECONDS = 0.01
+POLL_SECONDS, LONGEST_POLL_SECONDS = 0.01, 0.25
 
 
 class Destination(Protocol):
@@ -62,7 +62,8 @@ def against_client(bench: Bench, new_destination: NewDestination, count: int) ->
         with new_destination() as destination:
             return _drain(bench, {**destination.sink, "rate_limit": 1}, count, workload.head)
 
-    by_client()  # Nobody is to pay for the broker's warming up.
+    for warm_up in by_client, by_outboxd:  # Nobody is to pay for the broker's compiler, or for memory that is new.
+        warm_up()
     runs = bench.interleave({"outboxd": by_outboxd, "the broker's client": by_client, "the sequencer": by_sequencer})
     ours, *bounds = (Figure(f"rate, {name}", [run.rate for run in each], "/s") for name, each in runs.items())
     yield from (ours, *bounds)
@@ -105,13 +106,16 @@ def drain_by_progress(
 
 def _time_of(read: Callable[[], int], wanted: int) -> float:
     """Waits for as long as the number keeps rising."""
-    reached, risen_at = 0, time.monotonic()
+    reached = 0
+    risen_at = started = time.monotonic()
     while (number := read()) < wanted:
         if number > reached:
             reached, risen_at = number, time.monotonic()
         elif time.monotonic() - risen_at > TIMEOUT_SECONDS:
             raise TimeoutError(f"stuck at {reached:,} of {wanted:,}")
-        time.sleep(POLL_SECONDS)
+        # Asking takes CPU from what is measured, so it is frequent only near the end.
+        seconds_left = (wanted - reached) * (risen_at - started) / reached if reached else 0
+        time.sleep(min(max(seconds_left / 10, POLL_SECONDS), LONGEST_POLL_SECONDS))
     return time.monotonic()
 
 
