@@ -109,19 +109,26 @@ def test_transactions_that_commit_in_reverse_are_all_delivered(database, receive
     assert_in_order(receiver, database.messages)
 
 
-@concurrent_writers
-def test_late_commit_among_hundreds_of_gaps_is_delivered(database, receiver, start_relay):
-    start_relay()
-    slow, abandoned, prompt = database.begin(), database.begin(), database.begin()
+def enqueue_among_gaps(database, receiver, slow, gaps):
+    """Leaves that many gaps between delivered messages. Returns four messages of one key that `slow` put among them."""
+    abandoned, prompt = database.begin(), database.begin()
     late, early = [], []
-    for n in range(400):
+    for n in range(gaps):
         abandoned.enqueue()
         early.append(prompt.enqueue())
-        if n % 100 == 0:
+        if n % (gaps // 4) == 0:
             late.append(slow.enqueue(key="k"))
     abandoned.rollback()
     prompt.commit()
     receiver.wait_for(early)
+    return late
+
+
+@concurrent_writers
+def test_late_commit_among_hundreds_of_gaps_is_delivered(database, receiver, start_relay):
+    start_relay()
+    slow = database.begin()
+    late = enqueue_among_gaps(database, receiver, slow, 400)
     slow.commit()
     late.append(database.enqueue(key="k"))
     receiver.wait_for(late)
@@ -133,18 +140,11 @@ def test_late_commit_among_hundreds_of_gaps_is_delivered(database, receiver, sta
 def test_gaps_do_not_pile_up_behind_a_long_transaction(database, receiver, start_relay, manner):
     """G1, G4: they are given up while it is open, and its rows still come first."""
     start_relay()
-    slow, slower, abandoned, prompt = (database.begin() for _ in range(4))
+    slow, slower = database.begin(), database.begin()
     if manner == "in a savepoint":
         slow.query("SAVEPOINT inner_part")
-    late, latest, early = [], [slower.enqueue(key="other")], []
-    for n in range(200):
-        abandoned.enqueue()
-        early.append(prompt.enqueue())
-        if n % 50 == 0:
-            late.append(slow.enqueue(key="k"))
-    abandoned.rollback()
-    prompt.commit()
-    receiver.wait_for(early)
+    latest = [slower.enqueue(key="other")]
+    late = enqueue_among_gaps(database, receiver, slow, 200)
     watching = "pg_stat_activity WHERE datname = current_database() AND query LIKE 'SELECT 1 FROM unnest%txid_visible%'"
     wait_until(lambda: database.count(watching) > 0, "the relay to watch the transactions in place of the gaps")
     if manner == "prepared":
